@@ -1,0 +1,58 @@
+"""Text files in, whole files out."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+from platformdirs import user_cache_path
+
+from datamodules.records import InputError
+
+
+def read_text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if text is None:
+        raise InputError(f"{path}: not a text file; save it as UTF-8")
+    return str(text).lstrip("\ufeff")
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that are not blank, stripped."""
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def walk(root: Path) -> Iterator[Path]:
+    """Every file under `root` in a fixed order, through links, without hidden files."""
+    if not root.is_dir():
+        raise InputError(f"{root}: no such folder")
+    seen = set()
+    for folder, children, names in os.walk(root, followlinks=True):
+        real = os.path.realpath(folder)
+        children[:] = [] if real in seen else sorted(c for c in children if not c.startswith("."))
+        if real not in seen:
+            yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        seen.add(real)
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """A scratch path that becomes `path` once written, so that no reader sees half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("LSF_CACHE") or user_cache_path("lsf"))

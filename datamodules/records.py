@@ -1,0 +1,99 @@
+"""What a corpus lists (`Utterance`) and what a model is given (`Recording`)."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+Pronunciation = tuple[str, ...]
+
+
+class InputError(ValueError):
+    """A fault in what the user supplied. The message names the cause and is shown without a traceback."""
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """An audio file, or the part of it between two times. All channels are mixed unless one is named."""
+
+    path: Path
+    start: float = 0.0
+    end: float | None = None
+    channel: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    text: str
+    pronunciations: tuple[Pronunciation, ...]
+    source: str = "given"  # or "dictionary", "lexicon", "g2p"
+
+
+class Interval(NamedTuple):
+    """A stretch of an existing alignment, with its symbol as written."""
+
+    start: float
+    end: float
+    symbol: str
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """One entry of a corpus. Listing it opens no audio."""
+
+    id: str
+    clip: Clip
+    text: str = ""
+    speaker: str = ""
+    words: tuple[Word, ...] = ()  # expected pronunciations, word by word
+    phones: str = ""  # or as typed: "DH AH | K AE T"
+    labels: tuple[int | None, ...] = ()  # per expected phone; 1 is mispronounced
+    ratings: tuple[float, ...] = ()  # per expected phone, on the corpus's own scale
+    said: tuple[str, ...] | None = None  # PHONES and words that were heard, to derive labels from
+    correct: bool = False  # known to hold no error
+    alignment: Path | tuple[Interval, ...] | None = None  # a TextGrid, or the lines of a CTM
+    problem: str = ""  # why it cannot be scored
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """One expected phone, timed in seconds."""
+
+    phone: str
+    start: float
+    end: float
+    word: str = ""
+    word_index: int = 0
+    index: int = 0
+    source: str = "given"
+    label: int | None = None
+    rating: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """Mono audio with its timed phones. Times count from `offset` seconds before the first sample."""
+
+    id: str
+    speaker: str
+    text: str
+    samples: np.ndarray
+    rate: int
+    segments: tuple[Segment, ...]
+    offset: float = 0.0
+    own_alignment: bool = False  # the times came from the user and are not to be moved
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
+
+    @property
+    def words(self) -> list[list[Segment]]:
+        return [list(phones) for _, phones in groupby(self.segments, lambda s: s.word_index)]
+
+
+class Skipped(NamedTuple):
+    utterance: str
+    reason: str
