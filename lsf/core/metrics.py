@@ -12,6 +12,11 @@ WHOLE: Window = (0.0, 1.0)
 NEAR_NOISE: Window = (0.0, 0.3)
 
 
+def check_window(window: Window) -> None:
+    if not 0 <= window[0] < window[1] <= 1:
+        raise ValueError(f"the window must be two ascending flow times between 0 and 1, not {window}")
+
+
 def prior(trajectory: Trajectory) -> Tensor:
     """log N(x(0); 0, I) per unit (Eq. 24)."""
     parts = trajectory.parts
@@ -45,8 +50,7 @@ def cos(trajectory: Trajectory, window: Window = WHOLE) -> Tensor:
 
 def metrics(trajectory: Trajectory, window: Window = NEAR_NOISE) -> dict[str, Tensor]:
     """Every metric that the record allows."""
-    if not 0 <= window[0] < window[1] <= 1:
-        raise ValueError(f"the window must be two ascending flow times between 0 and 1, not {window}")
+    check_window(window)
     timed = (disp, cos) if trajectory.trace is None else (ll, disp, cos)
     scores = {metric.__name__: metric(trajectory) for metric in (prior, rad, *timed)}
     scores |= {f"{metric.__name__}_window": metric(trajectory, window) for metric in timed}

@@ -1,0 +1,2 @@
+data: {corpus: folder}
+model: {flow: wav2vec2}

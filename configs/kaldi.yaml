@@ -1,0 +1,2 @@
+data: {corpus: kaldi}
+model: {flow: wav2vec2}

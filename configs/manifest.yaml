@@ -1,0 +1,2 @@
+data: {corpus: manifest}
+model: {flow: wav2vec2}

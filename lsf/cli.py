@@ -1,0 +1,43 @@
+"""The `lsf` command. Each subcommand imports what it needs, so that the others start quickly."""
+
+import logging
+import sys
+from argparse import REMAINDER, ArgumentParser, RawDescriptionHelpFormatter
+from importlib import import_module
+from importlib.metadata import version
+
+COMMANDS = {
+    "score": "score each phone of one recording",
+    "predict": "score a corpus and print the AUROC table",
+    "compare": "compare runs and score files on their common segments",
+    "report": "write a run's HTML report",
+    "export": "write a run's scores as CSV or TextGrids",
+    "sweep": "run a wandb sweep file's grid without a server",
+    "fit": "train a flow",
+}
+
+
+def main() -> None:
+    parser = ArgumentParser(
+        prog="lsf",
+        description="Find where speech departs from its text, by running a flow backwards.",
+        epilog="commands:\n" + "\n".join(f"  {name:9}{purpose}" for name, purpose in COMMANDS.items()),
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=version("lsf"))
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
+    parser.add_argument("options", nargs=REMAINDER, metavar="...", help="see lsf COMMAND --help")
+    arguments = parser.parse_args()
+    handler = logging.StreamHandler()
+    logging.getLogger("lsf").addHandler(handler)
+    logging.getLogger("lsf").setLevel(logging.INFO)
+    logging.getLogger("lsf").propagate = False
+
+    from datamodules.records import InputError
+
+    try:
+        import_module(f"lsf.commands.{arguments.command}").main(arguments.options)
+    except (InputError, OSError) as error:
+        sys.exit(f"lsf {arguments.command}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""One module for each subcommand, with a `main` that takes its arguments."""

@@ -1,0 +1,1 @@
+"""What happens to scores: AUROC, the run folder, tracking and comparison."""
