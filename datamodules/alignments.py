@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from praatio.utilities.textgrid_io import parseTextgridStr
-
 from datamodules.files import read_lines, read_text, walk
 from datamodules.lexicon import Lexicon
 from datamodules.phones import is_pause, to_phone
@@ -17,6 +15,8 @@ from datamodules.records import InputError, Interval, Segment, Utterance
 from datamodules.text import spoken_words
 
 TOLERANCE = 0.05  # seconds of rounding allowed in overlaps and at the end
+# Only strings and numbers are data, in the long format and the short. `[1]` and `! ...` are comments.
+TEXTGRID_TOKEN = re.compile(r'"[^"]*(?:""[^"]*)*"|!.*|\[\d*\]|(?<![\w.])[-+]?\.?\d[-+.\deE]*')
 
 
 def attach(utterances: Iterable[Utterance], source: Path) -> Iterator[Utterance]:
@@ -60,30 +60,37 @@ def read_ctm(path: Path) -> dict[str, tuple[Interval, ...] | str]:
 
 
 def read_textgrid(path: Path) -> tuple[list[Interval], list[Interval]]:
-    """The phones tier and the words tier, which may be absent."""
-    text = "".join(f"{line}\n" for line in read_lines(path))
-    # praatio's patterns match neither a sign nor an exponent, and would misread both.
-    text = re.sub(r"(?m)^(x(?:min|max)) *= *([-+.\deE]+)$", lambda m: f"{m[1]} = {_plain(m[2])}", text)
+    """The phones tier and the words tier, which may be absent.
+
+    praatio's reader is not used: it misreads exponents and accepts a file that is cut short.
+    """
+    values = (match[0] for match in TEXTGRID_TOKEN.finditer(read_text(path)) if match[0][0] not in "![")
+
+    def text() -> str:
+        quoted = next(values)
+        if not quoted.startswith('"'):
+            raise ValueError(f"{quoted} stands where text should")
+        return quoted[1:-1].replace('""', '"').strip()
+
+    def number() -> float:
+        return float(next(values)) + 0.0  # no negative zero
+
+    tiers = []
     try:
-        tiers = parseTextgridStr(text, includeEmptyIntervals=True)["tiers"]
-        named = [
-            (tier["name"].lower(), [Interval(float(a), float(b), s.strip()) for a, b, s in tier["entries"]])
-            for tier in tiers
-            if tier["class"] == "IntervalTier"
-        ]
-    except Exception as error:  # praatio reports bad input with whichever error comes first
-        raise InputError(f"{path}: not a TextGrid in Praat's text format") from error
-    phones, words = ([t for name, t in named if re.search(rf"\b{kind}s?$", name)] for kind in ("phone", "word"))
+        if not (text().startswith("ooTextFile") and text() == "TextGrid"):
+            raise ValueError("its header is wrong")
+        for _ in range(int([number(), number(), number()][-1])):
+            kind, name, _, _, size = text(), text().lower(), number(), number(), int(number())
+            if kind == "IntervalTier":
+                tiers.append((name, [Interval(number(), number(), text()) for _ in range(size)]))
+            else:
+                _ = [(number(), text()) for _ in range(size)]
+    except (StopIteration, ValueError, OverflowError) as error:
+        raise InputError(f"{path}: not a TextGrid in Praat's text format: {str(error) or 'it is cut short'}") from error
+    phones, words = ([t for name, t in tiers if re.search(rf"\b{kind}s?$", name)] for kind in ("phone", "word"))
     if len(phones) != 1:
-        raise InputError(f"{path}: needs one tier named 'phones'; it has {[name for name, _ in named]}")
+        raise InputError(f"{path}: needs one tier named 'phones'; it has {[name for name, _ in tiers]}")
     return phones[0], words[0] if words else []
-
-
-def _plain(number: str) -> str:
-    try:
-        return f"{max(0.0, float(number)):.9f}"
-    except ValueError:
-        return number
 
 
 def given_segments(utterance: Utterance, seconds: float, lexicon: Lexicon) -> list[Segment]:

@@ -8,6 +8,8 @@ from torch import Tensor
 from lsf.core.field import VectorField
 from lsf.core.parts import Parts
 
+DENOISING_TIMES = (0.05, 0.1, 0.2, 0.3)
+
 
 @torch.no_grad()
 def denoising_error(field: VectorField, x: Tensor, parts: Parts, times: Sequence[float], noise: Tensor) -> Tensor:

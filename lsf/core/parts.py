@@ -34,6 +34,12 @@ class Parts:
         owner = torch.repeat_interleave(sizes)
         return cls(spans[owner, 0] * width + rank_within(owner), owner, row, width)
 
+    def repeated(self, rows: int, size: int) -> "Parts":
+        """The same parts in each of `rows` rows of `size` coordinates."""
+        row = torch.arange(rows, device=self.index.device)[:, None]
+        index, owner = (row * size + self.index).flatten(), (row * len(self) + self.owner).flatten()
+        return Parts(index, owner, row.repeat_interleave(len(self)), self.width)
+
     def __len__(self) -> int:
         return len(self.row)
 

@@ -51,8 +51,12 @@ class TraceEstimator:
 
     def __init__(self, parts: Parts, probes: Probes, evaluations: int) -> None:
         self.parts, self.noise, self.used = parts, probes.noise, 0
+        entry = torch.arange(len(parts.index), device=parts.index.device)
+        earliest = entry.new_zeros(int(parts.index.max()) + 1).scatter_reduce(0, parts.index, entry, "amin", include_self=False)
+        self.leads = earliest[parts.index] == entry  # where parts overlap, the first one's probe serves all
         if self.noise == "exact":
-            self.place = rank_within(parts.row[parts.owner])
+            self.place = torch.full_like(entry, -1)
+            self.place[self.leads] = rank_within(parts.row[parts.owner][self.leads])
             self.count = int(self.place.max()) + 1
             return
         self.count, gaussian = probes.count, self.noise == "gaussian"
@@ -81,8 +85,9 @@ class TraceEstimator:
             raise ValueError("the velocity has no gradient: remove no_grad or detach from it, or use probes=0")
         diagonal = x.new_zeros(len(self.parts.index))
         for i, probe in enumerate(self._next(), 1):
-            (pulled,) = torch.autograd.grad(velocity, x, self.parts.embed(probe, x), retain_graph=i < self.count)
-            diagonal += self.parts.select(pulled) * probe
+            sealed = self.parts.embed(probe * self.leads, x)
+            (pulled,) = torch.autograd.grad(velocity, x, sealed, retain_graph=i < self.count)
+            diagonal += self.parts.select(pulled * sealed)
         return velocity.detach(), self.parts.sum(diagonal) / (1 if self.noise == "exact" else self.count)
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import torch
 from torch import Tensor
 
 from lsf.core.parts import Parts
@@ -40,7 +39,3 @@ class Trajectory:
     def overlap(self, window: tuple[float, float]) -> Tensor:
         """How much of each step's time lies in the window."""
         return -self.times.clamp(*window).diff()
-
-    def to(self, device: torch.device) -> "Trajectory":
-        optional = (None if value is None else value.to(device) for value in (self.trace, self.responses))
-        return Trajectory(self.parts.to(device), self.times.to(device), self.path.to(device), *optional)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from datamodules.records import Recording, Segment
+from lsf.core.denoising import DENOISING_TIMES
 from lsf.flows.dit import DiT
 
 
@@ -26,7 +27,7 @@ class Flow(nn.Module, ABC):
     frames_per_second: float
     longest: float = 30.0  # seconds; longer recordings are scored in pieces
     best_metric: str = "cos_rel"
-    denoising_times: tuple[float, ...] = (0.05, 0.1, 0.2, 0.3)
+    denoising_times: tuple[float, ...] = DENOISING_TIMES
 
     @abstractmethod
     def sample(self, recording: Recording) -> Sample: ...

@@ -63,15 +63,14 @@ def fit_classifier(flow: PhoneFlow, frames: Frames, epochs: int, batch: int = 51
     known, some = frames.known, frames.values[::8].float()
     flow.mean.copy_(some.mean(0))
     flow.scale.copy_(some.std(0) + 1e-3)
-    network = torch.nn.Sequential(flow.hidden, flow.classifier).requires_grad_()
+    network = torch.nn.ModuleList([flow.hidden, flow.classifier]).requires_grad_()
     steps = max(epochs * len(known) // batch, 20)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps, pct_start=0.1)
     with torch.enable_grad():
         for _ in range(steps):
             index = known[torch.randint(len(known), (batch,))]
-            inputs = (frames.values[index].to(flow.mean) - flow.mean) / flow.scale
-            F.cross_entropy(network(inputs), frames.tokens[index].to(flow.device) // STAGES).backward()
+            F.nll_loss(flow.analyse(frames.values[index])[1], frames.tokens[index].to(flow.device) // STAGES).backward()
             optimiser.step()
             optimiser.zero_grad()
             schedule.step()
@@ -79,16 +78,15 @@ def fit_classifier(flow: PhoneFlow, frames: Frames, epochs: int, batch: int = 51
 
 
 def fit_projection(flow: PhoneFlow, frames: Frames) -> None:
-    """Linear discriminant analysis of the classifier's hidden layer, with phone stages as classes."""
-    assert flow.projection is not None
+    """Linear discriminant analysis with the stages of each phone as classes."""
     known = frames.known
-    blocks = (flow.hidden((frames.values[i].to(flow.mean) - flow.mean) / flow.scale) for i in known.split(8192))
+    blocks = (flow.analyse(frames.values[i])[0] for i in known.split(8192))
     hidden, tokens = torch.cat(list(blocks)).cpu().double(), frames.tokens[known]
     counts = tokens.bincount(minlength=len(CLASSES) * STAGES)[:, None]
     means = hidden.new_zeros(len(counts), hidden.shape[1]).index_add_(0, tokens, hidden) / counts.clamp(min=1)
     within = (hidden - means[tokens]).T.cov()
     values, vectors = torch.linalg.eigh(within)
-    whitening = vectors / (values + 1e-2 * values.mean()).sqrt()
+    whitening = vectors / (values + 1e-2 * values.median()).sqrt()
     between = (means @ whitening).T.cov(aweights=counts[:, 0].double().sqrt())  # so that rare phones count
     weight = (whitening @ torch.linalg.eigh(between)[1][:, -flow.design.features :]).T
     weight /= (hidden @ weight.T).var(0).mean().sqrt()

@@ -15,7 +15,7 @@ from datamodules.records import InputError, Recording
 from lsf.flows.hub import fetch, file_hash
 from lsf.flows.mel import log_mel
 
-RATE, HOP = 16_000, 320
+RATE, HOP, BINS = 16_000, 320, 40
 
 
 def waveform(recording: Recording) -> Tensor:
@@ -25,15 +25,15 @@ def waveform(recording: Recording) -> Tensor:
 
 
 class MelFrontEnd(nn.Module):
-    """Log-mel frames, less their mean over the speech, which removes the channel."""
+    """Each log-mel frame beside its two neighbours, less the mean over the speech, which removes the channel."""
 
-    channels, identity = 40, "log-mel"
+    channels, identity = 3 * BINS, "log-mel"
 
     def forward(self, recording: Recording) -> Tensor:
-        fine = log_mel(waveform(recording), RATE, 400, HOP // 2, self.channels, floor=0.03)
-        frames = F.avg_pool1d(fine.T, 3, 2).T
+        frames = F.avg_pool1d(log_mel(waveform(recording), RATE, 400, HOP // 2, BINS, floor=0.03).T, 3, 2).T
         loudness = frames.mean(1)
-        return frames - frames[loudness >= loudness.mean()].mean(0)
+        frames = frames - frames[loudness >= loudness.median()].mean(0)
+        return F.pad(frames.T, (1, 1), "replicate").unfold(1, 3, 1).permute(1, 2, 0).flatten(1)
 
 
 class EncoderFrontEnd(nn.Module):

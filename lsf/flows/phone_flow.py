@@ -34,7 +34,7 @@ class Design:
         encoder: A wav2vec2-style model, by hub name or folder. Without one the features are log-mel frames.
         layers: The encoder's layers to read, from 1.
         hidden: Width of the frame classifier.
-        features: Channels that the encoder's layers are projected to.
+        features: Channels that the front end's output is projected to.
         width: Width of the DiT.
         depth: Its number of blocks.
     """
@@ -83,9 +83,8 @@ class PhoneFlow(Flow):
         self.mean, self.scale = nn.Buffer(torch.zeros(channels)), nn.Buffer(torch.ones(channels))
         self.hidden = nn.Sequential(nn.Linear(channels, design.hidden), nn.GELU())
         self.classifier = nn.Linear(design.hidden, len(CLASSES))
-        self.projection = nn.Linear(design.hidden, design.features) if design.encoder else None
-        features = design.features if design.encoder else channels
-        self.dit = DiT(Shape(features, 64, design.width, design.depth, design.width // 32, None, 5, 8, reach=12))
+        self.projection = nn.Linear(design.hidden if design.encoder else channels, design.features)
+        self.dit = DiT(Shape(design.features, 64, design.width, design.depth, design.width // 32, None, 5, 8, reach=12))
         self.phone_embedding = nn.Embedding(UNKNOWN + 1, 64)
         self.stage_embedding = nn.Embedding((UNKNOWN + 1) * STAGES, 64)
         self.calibration: Calibration | None = None
@@ -96,13 +95,17 @@ class PhoneFlow(Flow):
 
     def read(self, recording: Recording, raw: Tensor) -> PhoneSample:
         """An encoder's posteriors place the phones better than the aligner did, and show missing words."""
-        frames = (raw.to(self.device) - self.mean) / self.scale
-        hidden = self.hidden(frames)
-        posteriors = self.classifier(hidden).log_softmax(-1)
-        if self.projection and not recording.own_alignment:
+        basis, posteriors = self.analyse(raw)
+        if self.design.encoder and not recording.own_alignment:
             recording = self._realigned(recording, posteriors)
-        spans = self.frame_spans(recording.segments, recording.offset, len(frames))
-        return PhoneSample(recording, self.projection(hidden) if self.projection else frames, spans, posteriors)
+        spans = self.frame_spans(recording.segments, recording.offset, len(raw))
+        return PhoneSample(recording, self.projection(basis), spans, posteriors)
+
+    def analyse(self, raw: Tensor) -> tuple[Tensor, Tensor]:
+        """What the projection reads (an encoder's hidden layer, or mel frames as they are), and log posteriors."""
+        frames = (raw.to(self.mean) - self.mean) / self.scale
+        hidden = self.hidden(frames)
+        return hidden if self.design.encoder else frames, self.classifier(hidden).log_softmax(-1)
 
     def _realigned(self, recording: Recording, posteriors: Tensor) -> Recording:
         words = [phone_classes(word).tolist() for word in recording.words]

@@ -53,11 +53,11 @@ class FlowMatching(LightningModule):
             raise InputError("no utterance could be read and aligned, so there is nothing to train on")
         frames = Frames.join(flow, raw)
         fit_classifier(flow, frames, self.classifier_epochs)
-        if flow.projection:
+        if flow.design.encoder:
             del frames
             frames = Frames.join(flow, [(flow.read(piece, x).recording, x) for piece, x in raw])
             fit_classifier(flow, frames, self.classifier_epochs)  # on its own alignment
-            fit_projection(flow, frames)
+        fit_projection(flow, frames)
         self.frames = Frames.join(flow, [(s.recording, s.features) for s in (flow.read(*pair) for pair in raw)])
 
     def train_dataloader(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:

@@ -1,0 +1,169 @@
+"""The tuned DiT against stock f5-tts, on random weights saved as the released ones are."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from conftest import call
+from safetensors.torch import save_file
+
+from datamodules.records import InputError, Recording, Segment
+from lsf.evaluation.run_folder import RunFolder
+from lsf.flows import f5
+from lsf.flows.base import Sample
+from lsf.flows.f5_checkpoint import from_state, load_f5
+from lsf.method import Method
+from lsf.rows import Pass
+from lsf.scorer import Scorer
+
+SMALL = {"dim": 128, "depth": 2, "heads": 2, "text_dim": 32, "conv_layers": 2}
+V0 = {"text_mask_padding": False, "pe_attn_head": 1}
+TEN = [name + side for name in ("ll", "prior", "rad", "disp", "cos") for side in ("", "_rel")]
+
+
+def stock(**shape):
+    from f5_tts.model import DiT
+
+    torch.manual_seed(0)
+    dit = DiT(ff_mult=2, text_num_embeds=2545, **shape).eval().requires_grad_(False)
+    for weight in (w for w in dit.parameters() if not w.any()):
+        torch.nn.init.normal_(weight, std=weight.shape[-1] ** -0.5)
+    return dit
+
+
+def released(dit):
+    extras = {"initted": torch.tensor(True), "step": torch.tensor(1)}
+    return {f"ema_model.transformer.{key}": value for key, value in dit.state_dict().items()} | extras
+
+
+def clip(frames, spans, text="a cat"):
+    segments = tuple(Segment("AE", a / 93.75, b / 93.75, "cat", i, i) for i, (a, b) in enumerate(spans))
+    noise = torch.randn((frames - 1) * 256, generator=torch.Generator().manual_seed(frames))
+    return Recording(str(frames), "", text, 0.2 * noise.numpy(), 24_000, segments)
+
+
+def assert_near(ours, theirs, tolerance):
+    assert (torch.as_tensor(ours) - theirs).abs().max() <= tolerance * theirs.abs().max()
+
+
+@pytest.fixture(scope="module")
+def checkpoint(tmp_path_factory):
+    path = tmp_path_factory.mktemp("f5") / "model_1250000.safetensors"
+    save_file(released(stock(**SMALL)), path)
+    return path
+
+
+@pytest.mark.parametrize(("architecture", "options"), [("F5TTS_v1_Base", {}), ("F5TTS_Base", V0)])
+def test_ten_scores_match_the_reference(reference, tmp_path, architecture, options):
+    dit, spans, path = reference.random_dit(**SMALL, **options), [(2, 3), (5, 7)], tmp_path / f"{architecture}.pt"
+    dit.input_embed.proj.weight[:, 200:] *= 30  # so that the text moves the scores by more than rounding does
+    torch.save({"ema_model_state_dict": released(dit)}, path)
+    flow, recording = load_f5(path), clip(12, spans)
+    flow.dit.freeze("fp32")
+    (ours,) = Scorer(flow, Method(steps=3, context="per_segment", noise="exact"))([recording])
+    mel, tokens = flow.sample(recording).features, flow.tokens(recording.text)
+    theirs = reference.score(dit, mel, tokens, spans, steps=3, noise="exact")
+    for name in TEN:
+        assert_near(ours.metrics[name], theirs[name], 1e-3 if name.endswith("_rel") else 1e-4)
+
+
+def test_velocity_matches_stock_at_base_size():
+    dit = stock(dim=1024, depth=22, heads=16, text_dim=512, conv_layers=4)
+    flow = from_state(released(dit), f5.read_vocabulary(), v1=True)
+    flow.dit.freeze("fp32")
+    (x, context), time = torch.randn(2, 40, 100), torch.tensor(0.37)
+    for given in (True, False):
+        text = flow.text(Sample(clip(40, []), x, torch.empty(0)), given)
+        theirs = dit(x[None], context[None], flow.tokens("a cat")[None], time, drop_text=not given)[0]
+        assert_near(flow.dit.field(context, text, [40])(x, time.item()), theirs, 1e-4)
+
+
+def test_mel_and_tokens_match_stock(checkpoint):
+    from f5_tts.model.modules import MelSpec
+    from f5_tts.model.utils import convert_char_to_pinyin, list_str_to_idx
+
+    flow, samples = load_f5(checkpoint), torch.randn(9000) / 5
+    torch.testing.assert_close(f5.mel(samples), MelSpec()(samples[None])[0].T, atol=1e-4, rtol=0)
+    for text in ("The cat's well-known mat.", "Hello,world; 1,000 “naïve” cats’ toys?", "it is 3.5% (or so)"):
+        theirs = list_str_to_idx(convert_char_to_pinyin([text.lower()]), flow.vocabulary)[0]
+        assert flow.tokens(text).tolist() == theirs.tolist()
+
+
+def test_quiet_audio_is_raised_and_overlong_text_refused(checkpoint):
+    flow, loud = load_f5(checkpoint), clip(20, [(2, 5)])
+    quiet, quieter = (flow.sample(replace(loud, samples=loud.samples / n)).features for n in (4, 40))
+    torch.testing.assert_close(quiet, quieter, atol=1e-3, rtol=0)
+    with pytest.raises(InputError, match="too long"):
+        flow.sample(replace(loud, text="cat " * 10))
+
+
+@pytest.mark.parametrize("context", ["per_segment", "interleaved", "shared"])
+def test_batch_and_order_change_nothing(checkpoint, context):
+    flow, method = load_f5(checkpoint), Method(steps=2, context=context, stride=2, denoise=True)
+    clips = [clip(30, [(1, 4), (4, 9), (12, 13)]), clip(17, [(3, 8)], "the mat"), clip(22, [(0, 5), (9, 22)])]
+    together = Scorer(flow, method)(clips[::-1])[::-1]
+    for one, batched in zip(clips, together):
+        (alone,) = Scorer(flow, method, frames=1)([one])
+        for name, values in alone.metrics.items():
+            scale = abs(alone.metrics[name.removesuffix("_rel")]).max()
+            assert batched.metrics[name] == pytest.approx(values, abs=1e-4 * max(scale, 1)), name
+
+
+def test_a_pass_that_runs_out_of_memory_is_split(checkpoint, monkeypatch):
+    flow, method, clips = load_f5(checkpoint), Method(steps=2, context="per_segment"), [clip(30, [(1, 4), (4, 9)])]
+    (expected,), build = Scorer(flow, method)(clips), Pass.__init__
+
+    def cramped(self, flow, rows):
+        if len(rows) > 1:
+            raise torch.OutOfMemoryError
+        build(self, flow, rows)
+
+    monkeypatch.setattr(Pass, "__init__", cramped)
+    assert Scorer(flow, method)(clips)[0].metrics["ll"] == pytest.approx(expected.metrics["ll"], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("device", "precision", "compiled", "tolerance"),
+    [
+        ("cpu", "bf16", False, 0.02),
+        ("cpu", "int8", False, 0.05),
+        pytest.param("cuda", "fp32", False, 1e-3, marks=pytest.mark.cuda),
+        pytest.param("cuda", "fp16", True, 0.01, marks=pytest.mark.cuda),
+    ],
+)
+def test_other_arithmetic_stays_near_fp32(checkpoint, device, precision, compiled, tolerance):
+    method, clips = Method(steps=2, probes=2, directions=int(not compiled)), [clip(30, [(1, 4), (4, 9)])]
+    (expected,), flow = Scorer(load_f5(checkpoint), method)(clips), load_f5(checkpoint).to(device)
+    flow.dit.freeze(precision, compiled)
+    (found,) = Scorer(flow, method)(clips)
+    for name in expected.signals:
+        assert abs(found.signals[name] - expected.signals[name]).max() < tolerance * max(abs(expected.signals[name]).max(), 5), name
+
+
+def test_packed_fp32_products_and_their_derivatives_are_exact():
+    from lsf.flows.products import PackedLinear, _packed
+
+    plain, x, e = torch.nn.Linear(24, 24).requires_grad_(False), torch.randn(5, 24), torch.randn(5, 24)
+    packed = PackedLinear(plain.weight, plain.bias, _packed)
+    torch.testing.assert_close(torch.func.jvp(packed, (x,), (e,)), torch.func.jvp(plain, (x,), (e,)))
+    torch.testing.assert_close(torch.func.vjp(packed, x)[1](e), torch.func.vjp(plain, x)[1](e))
+
+
+def test_a_known_trace_comes_through_trainer_predict(checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr("lsf.flows.dit.DiT.forward", lambda self, x, *_: 0.25 * x)
+    call("predict", "--model.flow=f5", f"--model.checkpoint={checkpoint}", "--data.limit=2", "--out", tmp_path)
+    rows = RunFolder(tmp_path).table().to_pydict()
+    assert [prior - ll for prior, ll in zip(rows["prior"], rows["ll"])] == pytest.approx([25] * len(rows["ll"]))
+
+
+def test_unusable_checkpoints_are_named(checkpoint, tmp_path, monkeypatch):
+    (tmp_path / "mine.safetensors").symlink_to(checkpoint)
+    with pytest.raises(InputError, match=r"--model\.architecture"):
+        load_f5(tmp_path / "mine.safetensors")
+    save_file(released(stock(**SMALL, long_skip_connection=True)), tmp_path / "skip.safetensors")
+    with pytest.raises(InputError, match="long_skip"):
+        load_f5(tmp_path / "skip.safetensors", "F5TTS_v1_Base")
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: (tmp_path / "refused").read_text())
+    with pytest.raises(InputError, match=r"huggingface\.co/SWivid/F5-TTS"):
+        load_f5()
