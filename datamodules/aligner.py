@@ -18,8 +18,9 @@ FRAMES_PER_SECOND = RATE // HOP
 WINDOW = 30 * FRAMES_PER_SECOND  # longer audio is aligned piece by piece
 WORDS_PER_WINDOW = 160
 SHORTEST_PHONE = 3  # frames: one per HMM state
-SETTINGS = {"beam": 1e-100, "wbeam": 1e-80, "pbeam": 1e-100, "bestpath": False}
-REVISION = f"1 {version('pocketsphinx')} {SETTINGS}"  # part of the cache key: raise it when results change
+WIDE = {"beam": 1e-100, "wbeam": 1e-80, "pbeam": 1e-100}
+WIDEST = dict.fromkeys(WIDE, 1e-300)  # slower; for speech so far from its text that every path was pruned
+REVISION = f"1 {version('pocketsphinx')} {WIDE} {WIDEST}"  # part of the cache key: raise it when results change
 NOT_FOUND = "the text was not found in the audio"
 
 
@@ -31,18 +32,15 @@ class AlignedPhone(NamedTuple):
     fit: float  # acoustic log score per frame, against the best state that was evaluated
 
 
-def align(samples: np.ndarray, rate: int, words: Sequence[Word], all_states: bool = False) -> list[AlignedPhone]:
-    """Time the best-fitting pronunciation of each word. Results are cached by content.
-
-    `all_states` evaluates the whole acoustic model in each frame, which changes the meaning of `fit`.
-    """
-    key = hashlib.sha256(repr((REVISION, rate, all_states, [w.pronunciations for w in words])).encode())
+def align(samples: np.ndarray, rate: int, words: Sequence[Word]) -> list[AlignedPhone]:
+    """Time the best-fitting pronunciation of each word. Results are cached by content."""
+    key = hashlib.sha256(repr((REVISION, rate, [w.pronunciations for w in words])).encode())
     key.update(np.ascontiguousarray(samples).data)
     path = cache_folder() / "alignments" / key.hexdigest()[:2] / f"{key.hexdigest()}.json"
     try:
         phones = [AlignedPhone(*row) for row in json.loads(path.read_bytes())]
     except (OSError, ValueError):
-        phones = _align(_to_pcm(samples, rate), words, all_states)
+        phones = _align(_to_pcm(samples, rate), words)
         with atomically(path) as scratch:
             scratch.write_text(json.dumps(phones))
     if not phones:
@@ -56,7 +54,7 @@ def _to_pcm(samples: np.ndarray, rate: int) -> np.ndarray:
     return (samples * (16_000 / np.abs(samples).max(initial=1e-9)) + 2 * dither).astype(np.int16)
 
 
-def _align(pcm: np.ndarray, words: Sequence[Word], all_states: bool) -> list[AlignedPhone]:
+def _align(pcm: np.ndarray, words: Sequence[Word]) -> list[AlignedPhone]:
     """Empty if the words cannot be placed."""
     if SHORTEST_PHONE * sum(min(map(len, word.pronunciations)) for word in words) > len(pcm) // HOP:
         return []
@@ -68,7 +66,8 @@ def _align(pcm: np.ndarray, words: Sequence[Word], all_states: bool) -> list[Ali
         if frames > WINDOW:
             frames, count = _find_cut(rest[: WINDOW * HOP], words[done : done + WORDS_PER_WINDOW])
         if count:
-            piece = _align_piece(rest[: frames * HOP], words[done : done + count], all_states, frame)
+            window = rest[: frames * HOP], words[done : done + count], frame
+            piece = _align_piece(*window, WIDE) or _align_piece(*window, WIDEST)
             if not piece:
                 return []
             phones += [phone._replace(word=phone.word + done) for phone in piece]
@@ -76,9 +75,9 @@ def _align(pcm: np.ndarray, words: Sequence[Word], all_states: bool) -> list[Ali
     return phones
 
 
-def _decoder(words: Sequence[Word], all_states: bool = False) -> Decoder:
+def _decoder(words: Sequence[Word], beams: dict[str, float]) -> Decoder:
     """A decoder that knows word i as "i". A reused one would carry its noise estimate to the next audio."""
-    decoder = Decoder(lm=None, dict=None, loglevel="FATAL", compallsen=all_states, **SETTINGS)
+    decoder = Decoder(lm=None, dict=None, loglevel="FATAL", bestpath=False, **beams)
     for i, word in enumerate(words):
         for n, phones in enumerate(word.pronunciations, 1):
             decoder.add_word(f"{i}({n})" if n > 1 else str(i), " ".join(phones), update=False)
@@ -91,10 +90,10 @@ def _decode(decoder: Decoder, pcm: np.ndarray) -> None:
     decoder.end_utt()
 
 
-def _align_piece(pcm: np.ndarray, words: Sequence[Word], all_states: bool, first: int) -> list[AlignedPhone]:
+def _align_piece(pcm: np.ndarray, words: Sequence[Word], first: int, beams: dict[str, float]) -> list[AlignedPhone]:
     if SHORTEST_PHONE * len(words) > len(pcm) // HOP:
         return []
-    decoder = _decoder(words, all_states)
+    decoder = _decoder(words, beams)
     try:
         decoder.set_align_text(" ".join(map(str, range(len(words)))))
         _decode(decoder, pcm)
@@ -120,7 +119,7 @@ def _align_piece(pcm: np.ndarray, words: Sequence[Word], all_states: bool, first
 
 def _find_cut(pcm: np.ndarray, words: Sequence[Word]) -> tuple[int, int]:
     """A frame in a pause of this window, and how many of the words come before it."""
-    decoder, end = _decoder(words), len(words) + 1
+    decoder, end = _decoder(words, WIDE), len(words) + 1
     spoken = [(i, i + 1, 1.0, str(i)) for i in range(len(words))]
     decoder.add_fsg("prefix", decoder.create_fsg("prefix", 0, end, spoken + [(i, end, 1.0) for i in range(end)]))
     decoder.activate_search("prefix")

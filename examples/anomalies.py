@@ -63,7 +63,8 @@ for panel, task in zip(figure.subfigures(2, 1), (digits, series)):
     areas = {}
     for name, values in (scores | {"whole-sample ll": whole.expand_as(truth)}).items():
         areas[name] = roc_auc_score(truth.flatten(), -values.flatten())
-        print(f"{task.__name__}, {name}: AUROC {areas[name]:.3f} over parts, {roc_auc_score(odd, -values.amin(1)):.3f} over samples")
+        by_sample = roc_auc_score(odd, -values.amin(1))
+        print(f"{task.__name__}, {name}: AUROC {areas[name]:.3f} over parts, {by_sample:.3f} over samples")
     assert areas["ll"] > areas["whole-sample ll"]
 
     heat = torch.tensordot(-scores["ll"], parts.double(), 1)

@@ -106,7 +106,9 @@ class Assessor:
     def __call__(self, audio: str | Path, text: str, phones: str = "") -> Assessment:
         """`phones` fixes the expected pronunciation, as in "DH AH | K AE T"."""
         try:
-            return self.grade(prepare(Utterance(Path(audio).name, Clip(Path(audio)), text, phones=phones), self.lexicon))
+            return self.grade(
+                prepare(Utterance(Path(audio).name, Clip(Path(audio)), text, phones=phones), self.lexicon)
+            )
         except InputError as error:
             raise InputError(f"{audio}: {error}") from error
 
@@ -122,7 +124,6 @@ class Assessor:
         for segment, value, grade, best in zip(raw.segments, scores, self.calibration.grade(scores), heard):
             spoken = segment.end > segment.start
             wrong = bool(value < self.threshold) or not spoken
-            instead = best if wrong else segment.phone
             phones.append(
                 Phone(
                     segment.word,
@@ -134,8 +135,8 @@ class Assessor:
                     round(float(grade), 1) if spoken else 0.0,
                     wrong,
                     spoken,
-                    instead if instead in IPA else None,
-                    IPA.get(instead),
+                    best if best in IPA else None,
+                    IPA.get(best),
                     segment.source,
                 )
             )

@@ -28,10 +28,11 @@ def main() -> None:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
     parser.add_argument("options", nargs=REMAINDER, metavar="...", help="see lsf COMMAND --help")
     arguments = parser.parse_args()
-    handler = logging.StreamHandler()
-    logging.getLogger("lsf").addHandler(handler)
-    logging.getLogger("lsf").setLevel(logging.INFO)
-    logging.getLogger("lsf").propagate = False
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # IPA on a terminal without it
+    log = logging.getLogger("lsf")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
 
     from datamodules.records import InputError
 

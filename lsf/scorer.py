@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from datamodules.phones import SILENCE
 from datamodules.pieces import cut
 from datamodules.records import InputError, Recording, Segment
 from lsf import rivals
@@ -20,7 +19,6 @@ from lsf.core.whitening import whiten
 from lsf.flows.base import Flow, Sample
 from lsf.flows.phone_flow import PhoneFlow, PhoneSample
 from lsf.method import Method
-from lsf.pooling import pool
 from lsf.rows import Packer, Pass, Row
 
 Level = Literal["phone", "word"]
@@ -85,16 +83,13 @@ class Scorer:
         samples = [sample for sample, _ in entries]
         runs = [_runs(sample.recording, level) for sample in samples]
         found, steps = self._whiten(samples, runs)
-        if phone_flow := isinstance(self.flow, PhoneFlow):
-            odds, heard = rivals.contrast(self.packer, cast(list[PhoneSample], samples), self.method.seed)
-        results, phones = [], _slices([len(sample.spans) for sample in samples])
-        for (sample, per_phone), own, rows, span in zip(entries, runs, _slices(list(map(len, runs))), phones):
+        phone_samples = [sample for sample in samples if isinstance(sample, PhoneSample)]
+        contrasts, results = rivals.contrast(self.packer, phone_samples, self.method.seed), []
+        for (sample, per_phone), own, rows in zip(entries, runs, _slices(list(map(len, runs)))):
             segments, names = sample.recording.segments, None
-            if phone_flow:
-                spoken = np.array([segment.end > segment.start for segment in segments])
-                rival = np.where(spoken, odds[span].numpy(), rivals.UNSPOKEN)
-                per_phone = {"rival": rival, "rival_pooled": pool(rival, sample.recording)} | per_phone
-                names = [" ".join(np.where(spoken, heard[span], SILENCE)[run]) for run in own]
+            if phone_samples:
+                contrast, heard = next(contrasts)
+                per_phone, names = contrast | per_phone, [" ".join(heard[run]) for run in own]
             columns = {name: values[rows] for name, values in found.items()}
             columns |= {name: np.array([values[run].mean() for run in own]) for name, values in per_phone.items()}
             columns["score"] = columns[self.flow.best_metric]
@@ -111,18 +106,18 @@ class Scorer:
             for given, offset in ((True, first), (False, total + first)):
                 text = self.flow.text(sample, given)
                 rows += [Row(sample.features, text, spans[group], offset + group) for group in groups]
-        both = self.packer.gather(rows, self._measure)
-        given_, null = ({name: values[..., half] for name, values in both.items()} for half in _slices([total] * 2))
-        steps = {name: given_.pop(name) for name in both if name.startswith("signal/")}
+        both = self.packer.gather(rows, self.measure)
+        spoken, null = ({name: values[..., half] for name, values in both.items()} for half in _slices([total] * 2))
+        steps = {name: spoken.pop(name) for name in both if name.startswith("signal/")}
         steps |= {f"{name}_null": null[name] for name in steps}
-        error = given_.pop("error", None)
-        found = with_relative(given_, null) | ({} if error is None else {"denoise": null["error"] - error})
+        error = spoken.pop("error", None)
+        found = with_relative(spoken, null) | ({} if error is None else {"denoise": null["error"] - error})
         return (
             {name: values.numpy() for name, values in found.items()},
             {name.removeprefix("signal/"): values.T.float().numpy() for name, values in steps.items()},
         )
 
-    def _measure(self, one: Pass) -> dict[str, Tensor]:
+    def measure(self, one: Pass) -> dict[str, Tensor]:
         method = self.method
         probes = Probes(one.seeds(method.seed), method.probes, method.noise, method.directions)
         trajectory = whiten(one.field, one.x, one.parts, method.times, probes, method.solver)

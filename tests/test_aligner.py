@@ -14,7 +14,11 @@ from lsf.scorer import Scorer
 def test_the_best_fitting_pronunciation_is_taken(recordings):
     the, _, *rest = Lexicon().words(recordings[0].text)
     cat = Word("cat", (("M", "UW", "Z"), ("K", "AE", "T")))
-    assert [p.phone for p in aligner.align(recordings[0].samples, 16_000, [the, cat, *rest]) if p.word == 1] == ["K", "AE", "T"]
+    assert [p.phone for p in aligner.align(recordings[0].samples, 16_000, [the, cat, *rest]) if p.word == 1] == [
+        "K",
+        "AE",
+        "T",
+    ]
 
 
 def test_the_cache_serves_only_the_same_audio_text_and_settings(recordings, monkeypatch):

@@ -36,7 +36,9 @@ def jacobian(x, t):
 
 
 def exact_ll():
-    return torch.einsum("nij,pij->np", torch.distributions.Normal(MEAN, STD).log_prob(X), MASKS.double()) / MASKS.sum((1, 2))
+    return torch.einsum("nij,pij->np", torch.distributions.Normal(MEAN, STD).log_prob(X), MASKS.double()) / MASKS.sum(
+        (1, 2)
+    )
 
 
 def test_scores_of_a_gaussian_flow_match_the_closed_form():
@@ -44,13 +46,18 @@ def test_scores_of_a_gaussian_flow_match_the_closed_form():
     radius = torch.einsum("nij,pij->np", ((X - MEAN) / STD) ** 2, MASKS.double())
     size = MASKS.sum((1, 2))
     torch.testing.assert_close(found["ll"], 3 * exact_ll(), atol=1e-4, rtol=0)
-    torch.testing.assert_close(found["prior"], -(radius + size * math.log(2 * math.pi)) / 2 / (size / 3), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        found["prior"], -(radius + size * math.log(2 * math.pi)) / 2 / (size / 3), atol=1e-4, rtol=0
+    )
     torch.testing.assert_close(found["rad"], -((radius - size) ** 2) / (size / 3), atol=0, rtol=1e-4)
 
 
 @pytest.mark.parametrize(("solver", "order"), [("euler", 1), ("midpoint", 2), ("rk4", 4)])
 def test_solvers_converge_at_their_order(solver, order):
-    errors = [(lsf.diagnose(gaussian, X, MASKS, solver=solver, steps=n, sway=0).scores["ll"] - exact_ll()).norm() for n in (32, 64)]
+    errors = [
+        (lsf.diagnose(gaussian, X, MASKS, solver=solver, steps=n, sway=0).scores["ll"] - exact_ll()).norm()
+        for n in (32, 64)
+    ]
     assert math.log2(errors[0] / errors[1]) > order - 0.2
 
 
@@ -105,7 +112,9 @@ def test_responses_alpha_and_beta_match_the_full_jacobian():
         frames = pushed[1:].unflatten(-1, (-1, 3))
         alpha = torch.cosine_similarity(frames[:, :, 1:], frames[:, :, :-1], dim=-1).mean((1, 2)).nan_to_num(0)
         torch.testing.assert_close(found["alpha"][:, part], alpha)
-        torch.testing.assert_close(found["beta"][:, part], torch.cosine_similarity(pushed[1:], pushed[:-1], dim=-1).mean(1))
+        torch.testing.assert_close(
+            found["beta"][:, part], torch.cosine_similarity(pushed[1:], pushed[:-1], dim=-1).mean(1)
+        )
         torch.testing.assert_close(found["rdd"][:, part], pushed[1:].square().mean((1, 2)).sqrt())
 
 
@@ -133,7 +142,9 @@ def test_a_flow_matching_model_gets_that_librarys_likelihood():
     model, x = ModelWrapper(lambda x, t: coupled(x.view(-1, 4, 3), t).flatten(1)), X.flatten(1)
     prior = torch.distributions.Independent(torch.distributions.Normal(torch.zeros(12), 1), 1).log_prob
     _, theirs = ODESolver(model).compute_likelihood(x, prior, 1 / 16, "midpoint", exact_divergence=True)
-    ours = lsf.diagnose(model, x, lsf.spans((12,), [(0, 12)]), steps=16, sway=0, solver="midpoint", noise="exact", unit=12)
+    ours = lsf.diagnose(
+        model, x, lsf.spans((12,), [(0, 12)]), steps=16, sway=0, solver="midpoint", noise="exact", unit=12
+    )
     torch.testing.assert_close(ours.scores["ll"][:, 0], theirs.double(), atol=1e-4, rtol=0)
 
 

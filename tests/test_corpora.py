@@ -50,7 +50,10 @@ def assert_reasons(skipped, expected):
 
 def textgrid(intervals, tier="phones"):
     head = f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = -0\nxmax = 2\ntiers? <exists>\nsize = 1\nitem []:\n item [1]:\n  class = "IntervalTier"\n  name = "{tier}"\n  xmin = 0\n  xmax = 2\n  intervals: size = {len(intervals)}\n'  # noqa: E501
-    return head + "".join(f'  intervals [{i}]:\n   xmin = {a}\n   xmax = {b}\n   text = "{s}"\n' for i, (a, b, s) in enumerate(intervals, 1))
+    return head + "".join(
+        f'  intervals [{i}]:\n   xmin = {a}\n   xmax = {b}\n   text = "{s}"\n'
+        for i, (a, b, s) in enumerate(intervals, 1)
+    )
 
 
 def label_file(phones):
@@ -71,7 +74,11 @@ def kids(tmp_path):
     write(root, {f"kids1/kids/{name[:4]}/signal/{name}.sph": CAT for name in ("fzzq1zq2", "fzzr1zq2", "fzzr9zq1")})
     write(root, {"kids1/kids/fzzq/label/fzzq1zq2.lbl": label_file(f"DH(SIL,AX)b AX K IX TD {rest}")})
     write(root, {"kids2/mzzr/signal/mzzr1zq2.sph": CAT, "kids2/mzzr/label/mzzr1zq2.lab": ""})
-    upper = {"SIGNAL/MZZQ1ZQ1.SPH": CAT, "SIGNAL/MZZQ2ZQ2.SPH": CAT, "TRANS/MZZQ2ZQ2.TRN": "THE /K AE T/\r\nSAT ON THE MAT"}
+    upper = {
+        "SIGNAL/MZZQ1ZQ1.SPH": CAT,
+        "SIGNAL/MZZQ2ZQ2.SPH": CAT,
+        "TRANS/MZZQ2ZQ2.TRN": "THE /K AE T/\r\nSAT ON THE MAT",
+    }
     upper |= {f"LABEL/MZZQ{n}.LBL": label_file(f"DH AX K AE TD {rest}") for n in ("1ZQ1", "2ZQ2")}
     (root / "kids2/MZZQ").symlink_to(write(tmp_path / "elsewhere", upper))
     (root / "kids2/loop").symlink_to(root)
@@ -80,7 +87,11 @@ def kids(tmp_path):
 
 def test_cmu_kids_with_the_authors_labels(tmp_path, kids, capsys):
     rows, skipped = predict(tmp_path, "cmu_kids", kids)
-    assert {name: errors(own) for name, own in rows.items()} == {"fzzq1zq2": [("cat", "AE")], "mzzq1zq1": [], "mzzq2zq2": []}
+    assert {name: errors(own) for name, own in rows.items()} == {
+        "fzzq1zq2": [("cat", "AE")],
+        "mzzq1zq1": [],
+        "mzzq2zq2": [],
+    }
     assert_reasons(skipped, {"fzzr1zq2": "label file", "mzzr1zq2": "label file", "fzzr9zq1": "no prompt"})
     assert RunFolder(tmp_path / "run").summary()["totals"]["speakers"] == 4
     printed = capsys.readouterr().out
@@ -141,8 +152,18 @@ def test_a_folder_with_bad_files_among_good_ones(tmp_path):
     root = write(tmp_path / "f", files | dict.fromkeys(("=broken.txt", "quiet.txt", "twice.txt"), TEXT))
     soundfile.write(root / "quiet.wav", np.zeros(9000), 8000)
     rows, skipped = predict(tmp_path, "folder", root)
-    assert rows["kim/a"][0]["speaker"] == "kim" and rows["kim/a"][0]["label"] is None and rows["b"][-1]["source"] == "g2p"
-    assert_reasons(skipped, {"=broken": "=broken.wav: the audio is damaged", "quiet": "silent", "twice": "duplicate", "untold": "transcript"})
+    assert (
+        rows["kim/a"][0]["speaker"] == "kim" and rows["kim/a"][0]["label"] is None and rows["b"][-1]["source"] == "g2p"
+    )
+    assert_reasons(
+        skipped,
+        {
+            "=broken": "=broken.wav: the audio is damaged",
+            "quiet": "silent",
+            "twice": "duplicate",
+            "untold": "transcript",
+        },
+    )
     assert "'=broken" in (tmp_path / "run/skipped.csv").read_text()
 
 
@@ -154,22 +175,34 @@ def test_a_run_with_nothing_scored_fails_and_can_be_mended(tmp_path):
 
 
 def test_a_manifest_as_a_spreadsheet_saves_it_at_word_level(tmp_path):
-    table = "My class;;;\r\n\r\nFile; Transcript ;PHONES;Labels\r\na.wav;“The cat”, café;DH AH K AE T | K AE F EY;0 0 0 1 0 0 ? 0 0\r\n;;;\r\n"
+    table = "My class;;;\r\n\r\nFile; Transcript ;PHONES;Labels\r\n"
+    table += "a.wav;“The cat”, café;DH AH K AE T | K AE F EY;0 0 0 1 0 0 ? 0 0\r\n;;;\r\n"
     table += "b.wav;the cat;DH AH K QQ T;\r\nc.wav;the cat;;0 1\r\nd.wav;the; cat;x;y\r\n"
     root = write(tmp_path / "m", {"list.csv": table.encode("cp1252"), "a.wav": CAT, "b.wav": CAT, "c.wav": CAT})
     rows, skipped = predict(tmp_path, "manifest", root / "list.csv", "--data.level=word")
-    assert [(r["word"], r["phone"], r["label"]) for r in rows["a"]] == [("the", "DH AH", 0), ("cat", "K AE T", 1), ("cafe", "K AE F EY", None)]
+    assert [(r["word"], r["phone"], r["label"]) for r in rows["a"]] == [
+        ("the", "DH AH", 0),
+        ("cat", "K AE T", 1),
+        ("cafe", "K AE F EY", None),
+    ]
     assert_reasons(skipped, {"b": "unknown phone 'QQ'", "c": "2 labels for 5 phones", "d": "line 8: more cells"})
 
 
 def test_a_ctm_gives_the_times(tmp_path):
-    ctm = ";; made by hand\na 1 0.5 0.1 AE1_I 0.9\nlate 1 9 1 K\na A 0.0 0.4 SIL\na 1 0.4 0.1 K_B\na 1 0.6 0.2 T_E\nids 1 0 1 17\n"
+    ctm = ";; a comment\na 1 0.5 0.1 AE1_I 0.9\nlate 1 9 1 K\na A 0.0 0.4 SIL\n"
+    ctm += "a 1 0.4 0.1 K_B\na 1 0.6 0.2 T_E\nids 1 0 1 17\n"
     ctm += "chain 1 0 0.2 K\nchain 1 0.2 0.1 SIL\n"
     names = ("a", "late", "ids", "chain", "none")
     root = write(tmp_path / "f", {f"{n}.wav": CAT for n in names} | {f"{n}.txt": "cat" for n in names} | {"x.ctm": ctm})
     rows, skipped = predict(tmp_path, "folder", root, "--data.alignments", root / "x.ctm")
-    assert [(r["phone"], r["start"], r["end"]) for r in rows["a"]] == [("K", 0.4, 0.5), ("AE", 0.5, 0.6), ("T", 0.6, 0.8)]
-    assert_reasons(skipped, {"late": "does not fit", "ids": "phones.txt", "chain": "frame shift", "none": "no alignment"})
+    assert [(r["phone"], r["start"], r["end"]) for r in rows["a"]] == [
+        ("K", 0.4, 0.5),
+        ("AE", 0.5, 0.6),
+        ("T", 0.6, 0.8),
+    ]
+    assert_reasons(
+        skipped, {"late": "does not fit", "ids": "phones.txt", "chain": "frame shift", "none": "no alignment"}
+    )
 
 
 def test_exported_textgrids_and_csv_read_back(tmp_path, sample_run):
@@ -188,8 +221,17 @@ def test_textgrid_forms(tmp_path):
     expected = [(0, 0.05, ""), (0.05, 0.5, "K")]
     long = textgrid([("-0", "5e-2", ""), ("5E-02", 0.5, "K")], "kim - Phones")
     short = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n2\n<exists>\n1\n"IntervalTier"\n"phones"\n0\n2\n2\n0\n0.05\n""\n0.05\n0.5\n"K"\n'  # noqa: E501
-    for content in (long.encode("utf-16"), long.replace("\n", "\r\n"), short, short.replace('File"', 'File short"').strip()):
+    for content in (
+        long.encode("utf-16"),
+        long.replace("\n", "\r\n"),
+        short,
+        short.replace('File"', 'File short"').strip(),
+    ):
         assert read_textgrid(write(tmp_path, {"a": content}) / "a")[0] == expected
-    for content, cause in (("hello", "not a TextGrid"), (textgrid([], "other"), "tier named"), (long[:-60], "cut short")):
+    for content, cause in (
+        ("hello", "not a TextGrid"),
+        (textgrid([], "other"), "tier named"),
+        (long[:-60], "cut short"),
+    ):
         with pytest.raises(InputError, match=cause):
             read_textgrid(write(tmp_path, {"a": content}) / "a")

@@ -30,7 +30,9 @@ def test_auroc_equals_scikit_learns_at_any_offset_and_batch_size(seed, offset, b
         metric.update(pa.Table.from_batches([rows]))
     found = metric.compute()["x"]
     assert found["auroc_pooled"] == pytest.approx(roc_auc_score(labels, -scores))
-    assert found["auroc_macro"] == pytest.approx(np.mean([roc_auc_score(labels[phones == p], -scores[phones == p]) for p in "KTS"]))
+    assert found["auroc_macro"] == pytest.approx(
+        np.mean([roc_auc_score(labels[phones == p], -scores[phones == p]) for p in "KTS"])
+    )
 
 
 def test_one_class_unknown_labels_and_missing_scores():
@@ -48,7 +50,9 @@ def test_a_resample_equals_weighting_its_speakers():
     bootstrap = Bootstrap(labels, phones, speakers)
     pooled = bootstrap.aurocs(scores)["pooled"]
     for row in range(4):
-        assert pooled[row] == pytest.approx(roc_auc_score(labels, -scores, sample_weight=bootstrap.weights[row][speakers]))
+        assert pooled[row] == pytest.approx(
+            roc_auc_score(labels, -scores, sample_weight=bootstrap.weights[row][speakers])
+        )
 
 
 def test_calibration_rises_and_keeps_its_false_alarm_rate():
@@ -63,7 +67,10 @@ def test_calibration_rises_and_keeps_its_false_alarm_rate():
 def test_compare_joins_runs_gop_files_and_csv(sample_run, tmp_path, capsys):
     rows, gop = RunFolder(sample_run).table().to_pylist(), ""
     for row in rows:
-        gop += f"\n{row['utterance']}\n0 SIL -1\n" * (row["index"] == 0) + f"{row['index'] + 1} {row['phone']}_I {row['score']}\n"
+        gop += (
+            f"\n{row['utterance']}\n0 SIL -1\n" * (row["index"] == 0)
+            + f"{row['index'] + 1} {row['phone']}_I {row['score']}\n"
+        )
     (tmp_path / "same.gop").write_text(gop)
     lines = [f"{row['index']};{row['utterance']};{-row['score']}".replace(".", ",") for row in rows[:4:-1]]
     (tmp_path / "flipped.csv").write_text("\n".join(["Index;Utterance;codec", *lines]))

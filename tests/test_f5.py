@@ -137,7 +137,9 @@ def test_other_arithmetic_stays_near_fp32(checkpoint, device, precision, compile
     flow.dit.freeze(precision, compiled)
     (found,) = Scorer(flow, method)(clips)
     for name in expected.signals:
-        assert abs(found.signals[name] - expected.signals[name]).max() < tolerance * max(abs(expected.signals[name]).max(), 5), name
+        assert abs(found.signals[name] - expected.signals[name]).max() < tolerance * max(
+            abs(expected.signals[name]).max(), 5
+        ), name
 
 
 def test_packed_fp32_products_and_their_derivatives_are_exact():

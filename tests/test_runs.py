@@ -38,7 +38,9 @@ def assert_same_rows(folder, expected):
 
 def start(out, *options, parts):
     """A run that has saved more than `parts` batches."""
-    process = subprocess.Popen([*LSF, "predict", f"--out={out}", *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [*LSF, "predict", f"--out={out}", *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     deadline = time.monotonic() + 200
     while len(RunFolder(out).parts()) <= parts:
         assert process.poll() is None and time.monotonic() < deadline
@@ -54,7 +56,9 @@ def test_the_default_run_writes_its_folder_and_finds_the_changed_phones(sample_r
 
 
 def test_three_ranks_of_which_one_has_no_data(sample_run, tmp_path):
-    result = shell("predict", "--trainer.devices=3", "--trainer.accelerator=cpu", "--data.frames=2000", "--out", tmp_path)
+    result = shell(
+        "predict", "--trainer.devices=3", "--trainer.accelerator=cpu", "--data.frames=2000", "--out", tmp_path
+    )
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("Wrote") == 1
     assert_same_rows(tmp_path, sample_run)
@@ -63,8 +67,23 @@ def test_three_ranks_of_which_one_has_no_data(sample_run, tmp_path):
 def test_two_nodes_under_torchrun(sample_run, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    command = ["-m", "lsf", "predict", "--trainer.num_nodes=2", "--trainer.devices=1", "--trainer.accelerator=cpu", "--data.frames=1"]
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nnodes=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
+    command = [
+        "-m",
+        "lsf",
+        "predict",
+        "--trainer.num_nodes=2",
+        "--trainer.devices=1",
+        "--trainer.accelerator=cpu",
+        "--data.frames=1",
+    ]
     nodes = [subprocess.Popen([*launch, f"--node-rank={n}", *command, f"--out={tmp_path}"]) for n in range(2)]
     assert [node.wait(300) for node in nodes] == [0, 0]
     assert_same_rows(tmp_path, sample_run)
@@ -86,8 +105,14 @@ def test_kills_at_random_moments_lose_and_duplicate_nothing(tmp_path):
     lines = SAMPLE.read_text().splitlines()
     copies = [f"{n}{line}".replace(",", f",{SAMPLE.parent}/", 1) for n in range(KILLS + 2) for line in lines[1:]]
     (tmp_path / "list.csv").write_text("\n".join([lines[0], *copies]))
-    options, out = [f"--data.root={tmp_path}/list.csv", "--data.frames=1", "--data.workers=1", "--trainer.accelerator=cpu"], tmp_path / "run"
-    ways, chance = [(signal.SIGKILL, 2), (signal.SIGTERM, 1), (signal.SIGINT, 1), (signal.SIGKILL, 1), (signal.SIGTERM, 2)], random.Random(0)
+    options, out = (
+        [f"--data.root={tmp_path}/list.csv", "--data.frames=1", "--data.workers=1", "--trainer.accelerator=cpu"],
+        tmp_path / "run",
+    )
+    ways, chance = (
+        [(signal.SIGKILL, 2), (signal.SIGTERM, 1), (signal.SIGINT, 1), (signal.SIGKILL, 1), (signal.SIGTERM, 2)],
+        random.Random(0),
+    )
     for kill in range(KILLS):
         number, ranks = ways[kill % len(ways)]
         process = start(out, *options, f"--trainer.devices={ranks}", parts=len(RunFolder(out).parts()))
@@ -135,7 +160,12 @@ def test_a_finished_run_and_a_folder_in_use_are_left_alone(sample_run, tmp_path,
 
 @pytest.mark.parametrize(
     ("option", "cause"),
-    [("--model.steps=0", "steps"), ("--model.flow=nope", "unknown flow"), ("--trainer.precision=bf16-true", "precision"), ("--data.root=nowhere", "no such")],
+    [
+        ("--model.steps=0", "steps"),
+        ("--model.flow=nope", "unknown flow"),
+        ("--trainer.precision=bf16-true", "precision"),
+        ("--data.root=nowhere", "no such"),
+    ],
 )
 def test_bad_options_are_named(tmp_path, option, cause):
     with pytest.raises(InputError, match=cause):

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from datamodules.files import read_text
 from datamodules.lexicon import Lexicon, match_up
 from datamodules.phones import PHONES
 from datamodules.records import InputError
@@ -44,7 +45,10 @@ def test_each_pronunciation_names_its_source(tmp_path):
 
 @pytest.mark.parametrize("phones", ["DH AH0 | K IH1 T", "dh ah k ih t", "SIL,DH,AH,K,IH,T"])
 def test_expected_phones_find_their_words(phones):
-    assert [word.pronunciations for word in Lexicon().words("the cat", phones)] == [(("DH", "AH"),), (("K", "IH", "T"),)]
+    assert [word.pronunciations for word in Lexicon().words("the cat", phones)] == [
+        (("DH", "AH"),),
+        (("K", "IH", "T"),),
+    ]
 
 
 def test_long_sequences_match_up_window_by_window():
@@ -52,3 +56,9 @@ def test_long_sequences_match_up_window_by_window():
     found = [phone for i, phone in enumerate(expected) if i % 50]
     matches = match_up(expected, found)
     assert matches.count(None) == 100 and all(found[m] == p for p, m in zip(expected, matches) if m is not None)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_files_as_editors_save_them(tmp_path, encoding):
+    (tmp_path / "a").write_text("It’s a café", encoding)
+    assert read_text(tmp_path / "a") == "It’s a café"

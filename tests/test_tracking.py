@@ -27,7 +27,11 @@ def records(path):
 def test_the_offline_run_holds_the_results_and_no_speech(sample_run):
     (log,) = sample_run.glob("wandb/offline-run-*/run-*.wandb")
     read, run = list(records(log)), RunFolder(sample_run)
-    history = [{i.key or i.nested_key[0]: json.loads(i.value_json) for i in r.history.item} for r in read if r.HasField("history")]
+    history = [
+        {i.key or i.nested_key[0]: json.loads(i.value_json) for i in r.history.item}
+        for r in read
+        if r.HasField("history")
+    ]
     config = {item.key for record in read if record.HasField("run") for item in record.run.config.update}
     assert {"model.steps", "data.level"} <= config
     assert "running/cos_rel/auroc_pooled" in history[0]

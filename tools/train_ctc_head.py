@@ -28,7 +28,9 @@ EPOCHS, BATCH, LOWEST_RATING = 6, 12, 1.6
 def clean_runs(recording: Recording, features: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     """Runs of well-said words with the pauses around them, since CTC needs every label of a sequence."""
     words = recording.words
-    for clean, group in groupby(enumerate(words), lambda w: all(s.rating is None or s.rating >= LOWEST_RATING for s in w[1])):
+    for clean, group in groupby(
+        enumerate(words), lambda w: all(s.rating is None or s.rating >= LOWEST_RATING for s in w[1])
+    ):
         run = list(group)
         (first, _), (last, _) = run[0], run[-1]
         start = max(words[first - 1][-1].end if first else 0, words[first][0].start - 0.3)
@@ -39,7 +41,10 @@ def clean_runs(recording: Recording, features: Tensor) -> Iterator[tuple[Tensor,
 
 def main(corpus: Path, native: Path) -> None:
     torch.manual_seed(0)
-    data, encoder = SpeechDataModule(corpus, "speechocean762", "train", "authors", "fit"), EncoderFrontEnd(ENCODER, LAYERS)
+    data, encoder = (
+        SpeechDataModule(corpus, "speechocean762", "train", "authors", "fit"),
+        EncoderFrontEnd(ENCODER, LAYERS),
+    )
     encoder.keep_on_disk = True
     recordings = (r for r in data.stream(data.utterances + read_corpus("folder", native)) if isinstance(r, Recording))
     runs = sorted((run for r in recordings for run in clean_runs(r, encoder(r))), key=lambda run: len(run[0]))

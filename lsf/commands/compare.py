@@ -8,7 +8,9 @@ from typing import Any
 
 
 def main(arguments: Sequence[str]) -> None:
-    parser = ArgumentParser("lsf compare", description="Compare scores on their common segments, each against the first.")
+    parser = ArgumentParser(
+        "lsf compare", description="Compare scores on their common segments, each against the first."
+    )
     parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="a run folder, .gop file or CSV")
     parser.add_argument("--metrics", nargs="+", default=(), metavar="NAME", help="by default, all")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")

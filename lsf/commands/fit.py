@@ -14,6 +14,7 @@ from datamodules.records import InputError, Recording, Skipped
 from lsf.calibration import Calibration
 from lsf.commands.lightning import Command
 from lsf.evaluation.auroc import evaluate
+from lsf.flows.frames import is_clean
 from lsf.flows.frontends import EncoderFrontEnd
 from lsf.flows.phone_flow import PhoneFlow
 from lsf.flows.training import FlowMatching
@@ -71,7 +72,7 @@ def calibrate(folder: Path, recordings: Iterable[Recording]) -> None:
         log.warning("The validation speakers lack labels of both kinds, so the flow cannot serve `lsf score`.")
         return
     grades = np.array([100 * (1 - label) if s.rating is None else 50 * s.rating for (s, _), label in zip(rows, labels)])
-    flow.calibration = Calibration.fit(scores, grades, labels == 0)
+    flow.calibration = Calibration.fit(scores, grades, np.array([is_clean(s.label, s.rating) for s, _ in rows]))
     flow.save_description(folder)
     result = evaluate(scores, labels, np.array([s.phone for s, _ in rows]))
     log.info(f"Validation AUROC of the score: macro {result['auroc_macro']}, pooled {result['auroc_pooled']}")

@@ -17,7 +17,9 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--phones", default="", help='the expected ARPAbet phones, as in "DH AH | K AE T"')
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     parser.add_argument("--report", type=Path, metavar="PAGE.html", help="also write a page, with the audio in it")
-    parser.add_argument("--false-alarms", type=float, default=0.05, metavar="RATE", help="share of correct phones to flag (0.05)")
+    parser.add_argument(
+        "--false-alarms", type=float, default=0.05, metavar="RATE", help="share of correct phones to flag (0.05)"
+    )
     parser.add_argument("--flow", default="wav2vec2", help="wav2vec2 (default), mel, or a folder from `lsf fit`")
     parser.add_argument("--encoder", help="a folder that holds the flow's encoder, in place of the hub")
     parser.add_argument("--lexicon", type=Path, help="a file of `word PH ON ES` lines")
@@ -48,7 +50,10 @@ def show(assessment: "Assessment") -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    table, previous = Table("word", "time", "phone", "IPA", Column("score", justify="right"), "", box=box.SIMPLE_HEAD), None
+    table, previous = (
+        Table("word", "time", "phone", "IPA", Column("score", justify="right"), "", box=box.SIMPLE_HEAD),
+        None,
+    )
     for p in assessment:
         word = p.word + "*" * (p.source == "g2p") if p.word_index != previous else ""
         cells = word, f"{p.start:.2f}-{p.end:.2f}", p.phone, p.ipa, f"{p.score:.0f}", p.verdict

@@ -21,7 +21,9 @@ Point = dict[str, Any]
 
 
 def main(arguments: Sequence[str]) -> None:
-    parser = ArgumentParser("lsf sweep", allow_abbrev=False, description="Run a grid. Other options go to `lsf predict`.")
+    parser = ArgumentParser(
+        "lsf sweep", allow_abbrev=False, description="Run a grid. Other options go to `lsf predict`."
+    )
     parser.add_argument("file", help="a wandb sweep file, such as sweeps/probes.yaml")
     parser.add_argument("--out", type=Path, help="the sweep's folder; by default, under runs/")
     options, extra = parser.parse_known_args(arguments)
@@ -50,7 +52,9 @@ def read_sweep(path: Path) -> tuple[list[str], list[Point], str]:
     """The options that all trials share, the grid, and the metric."""
     try:
         sweep = yaml.safe_load(read_text(path))
-        axes = {name: axis["values"] if "values" in axis else [axis["value"]] for name, axis in sweep["parameters"].items()}
+        axes = {
+            name: axis["values"] if "values" in axis else [axis["value"]] for name, axis in sweep["parameters"].items()
+        }
         points = [dict(zip(axes, values)) for values in product(*axes.values())]
         command = [str(word) for word in sweep.get("command", ["predict"])]
         base = [word for word in command[command.index("predict") + 1 :] if not word.startswith("${")]
@@ -60,7 +64,9 @@ def read_sweep(path: Path) -> tuple[list[str], list[Point], str]:
     except InputError:
         raise
     except (yaml.YAMLError, KeyError, TypeError, AttributeError, ValueError) as error:
-        raise InputError(f"{path}: needs a grid of `parameters` with `values`, run by `lsf predict` ({error})") from error
+        raise InputError(
+            f"{path}: needs a grid of `parameters` with `values`, run by `lsf predict` ({error})"
+        ) from error
     return base, points, metric
 
 
@@ -84,5 +90,7 @@ def conclude(out: Path, points: Sequence[Point], folders: Sequence[Path], metric
     ]
     write_table(out / "sweep.csv", header, rows)
     cost_figure([s["passes"] for s in summaries], areas, list(map(label, points))).savefig(out / "sweep.png", dpi=130)
-    print_table(header, [["-" if c is None else str(round(c, 3) if isinstance(c, float) else c) for c in r] for r in rows])
+    print_table(
+        header, [["-" if c is None else str(round(c, 3) if isinstance(c, float) else c) for c in r] for r in rows]
+    )
     print(f"Macro AUROC against cost. Wrote {out / 'sweep.csv'} and {out / 'sweep.png'}")

@@ -82,7 +82,9 @@ def diagnose(
         return lambda state, t: span * model(state, state.new_full((), noise_time + span * t))
 
     def run(model: Velocity) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-        trajectory = whiten(canonical(model), x.detach(), batch, times, Probes(seeds, probes, noise, directions), solver)
+        trajectory = whiten(
+            canonical(model), x.detach(), batch, times, Probes(seeds, probes, noise, directions), solver
+        )
         return metrics(trajectory, window), signals(trajectory)
 
     scores, curves = run(velocity)

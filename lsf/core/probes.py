@@ -52,7 +52,9 @@ class TraceEstimator:
     def __init__(self, parts: Parts, probes: Probes, evaluations: int) -> None:
         self.parts, self.noise, self.used = parts, probes.noise, 0
         entry = torch.arange(len(parts.index), device=parts.index.device)
-        earliest = entry.new_zeros(int(parts.index.max()) + 1).scatter_reduce(0, parts.index, entry, "amin", include_self=False)
+        earliest = entry.new_zeros(int(parts.index.max()) + 1).scatter_reduce(
+            0, parts.index, entry, "amin", include_self=False
+        )
         self.leads = earliest[parts.index] == entry  # where parts overlap, the first one's probe serves all
         if self.noise == "exact":
             self.place = torch.full_like(entry, -1)

@@ -14,7 +14,9 @@ def auroc(wrong: np.ndarray, right: np.ndarray) -> float:
 
 def wins(wrong: np.ndarray, sorted_right: np.ndarray) -> np.ndarray:
     """How many correct segments score above each mispronounced one."""
-    return len(sorted_right) - (sorted_right.searchsorted(wrong, "left") + sorted_right.searchsorted(wrong, "right")) / 2
+    return (
+        len(sorted_right) - (sorted_right.searchsorted(wrong, "left") + sorted_right.searchsorted(wrong, "right")) / 2
+    )
 
 
 def variance(area: float, wrong: int, right: int) -> float:

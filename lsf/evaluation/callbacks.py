@@ -36,7 +36,9 @@ class Writer(Callback):
             print(f"Resuming: {len(done):,} of {len(self.data.utterances):,} utterances are done.", flush=True)
         self.data.plan(done, trainer.global_rank, trainer.world_size, pl_module.method.most_trajectories)
 
-    def on_predict_batch_end(self, trainer: Trainer, pl_module: LightningModule, outputs: Prediction, *_: Any, **__: Any) -> None:
+    def on_predict_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Prediction, *_: Any, **__: Any
+    ) -> None:
         self.folder.save(outputs)
 
 
@@ -93,12 +95,16 @@ class Progress(Callback):
     def __init__(self, data: SpeechDataModule) -> None:
         self.data, self.bar = data, tqdm(disable=True)
 
-    def on_predict_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
+    def on_predict_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: Batch, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
         if batch_idx == 0 and trainer.is_global_zero:
             total, layout = sum(job.cost for job in self.data.jobs), "{l_bar}{bar}| {elapsed} gone, {remaining} left"
             self.bar = tqdm(desc="Scoring", total=total * (1 + 1e-9), bar_format=layout, smoothing=0, mininterval=1)
 
-    def on_predict_batch_end(self, trainer: Trainer, pl_module: LightningModule, outputs: Prediction, batch: Batch, *_: Any, **__: Any) -> None:
+    def on_predict_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Prediction, batch: Batch, *_: Any, **__: Any
+    ) -> None:
         self.bar.update(batch.cost)
 
     def on_predict_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

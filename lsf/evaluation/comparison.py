@@ -39,14 +39,23 @@ def compare(paths: Sequence[Path], metrics: Sequence[str] = ()) -> dict[str, Any
             if table is tables[0]:
                 references[name] = scores, areas
             else:
-                against = name if name in references else "score" if "score" in references else next(iter(references), "")
+                against = (
+                    name if name in references else "score" if "score" in references else next(iter(references), "")
+                )
                 if against:
                     row |= {"against": against} | _paired(bootstrap, scores, *references[against])
             rows.append(row)
-    return {"segments": len(labels), "speakers": len(speaker_names), "mispronounced": int((labels == 1).sum()), "rows": rows}
+    return {
+        "segments": len(labels),
+        "speakers": len(speaker_names),
+        "mispronounced": int((labels == 1).sum()),
+        "rows": rows,
+    }
 
 
-def _paired(bootstrap: Bootstrap, scores: np.ndarray, reference: np.ndarray, areas: dict[str, np.ndarray]) -> dict[str, Any]:
+def _paired(
+    bootstrap: Bootstrap, scores: np.ndarray, reference: np.ndarray, areas: dict[str, np.ndarray]
+) -> dict[str, Any]:
     both = np.isfinite(scores) & np.isfinite(reference)
     if (both != np.isfinite(reference)).any():
         areas = bootstrap.aurocs(np.where(both, reference, np.nan))
@@ -89,5 +98,7 @@ def _common(paths: Sequence[Path], tables: list[pa.Table]) -> list[pa.Table]:
     for column in phones[1:]:
         same &= pc.equal(column, phones[0]).to_numpy()
     if 2 * same.sum() <= len(shared):
-        raise InputError("the sources share few or no segments: check ids, levels, and that `index` counts phones from 0")
+        raise InputError(
+            "the sources share few or no segments: check ids, levels, and that `index` counts phones from 0"
+        )
     return [table.filter(same) for table in tables]

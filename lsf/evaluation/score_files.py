@@ -1,6 +1,8 @@
 """Scores from outside: the paper's authors' `.gop` files, and CSV."""
 
+import re
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,6 +14,7 @@ from datamodules.records import InputError
 from datamodules.tables import read_table
 from lsf.evaluation.rows import DESCRIPTIVE
 
+NUMERIC = r"[-−+]?[.,]?\d"
 ALIASES = {"utterance": ("id", "utterance_id", "utt", "utt_id"), "index": ("phone_index",)}
 
 
@@ -48,10 +51,13 @@ def read_csv(path: Path) -> pa.Table:
     """`utterance`, `index` and one or more columns of scores; `phone`, `speaker` and `label` are optional."""
     rows = list(read_table(path, ("utterance", "index"), ALIASES))
     names = [name for name in rows[0].cells if name] if rows else []
-    scores = [name for name in names if name not in DESCRIPTIVE]
+    scores = [
+        name for name in names if name not in DESCRIPTIVE and any(re.match(NUMERIC, row.cells[name]) for row in rows)
+    ]
     if not scores:
         raise InputError(f"{path}: holds no scores")
-    readers = {"utterance": str, "index": int, "speaker": str, "phone": _phones, "label": _number}
+    readers: dict[str, Callable[[str], object]]
+    readers = {"utterance": str, "index": _index, "speaker": str, "phone": _phones, "label": _number}
     readers = {name: read for name, read in readers.items() if name in names} | dict.fromkeys(scores, _number)
     columns = defaultdict(list)
     for line, cells, problem in rows:
@@ -63,6 +69,10 @@ def read_csv(path: Path) -> pa.Table:
             except ValueError as error:
                 raise InputError(f"{path}, line {line}, column {name!r}: {error}") from error
     return pa.table(columns)
+
+
+def _index(cell: str) -> int:
+    return int(cell.removesuffix(".0"))
 
 
 def _phones(cell: str) -> str:

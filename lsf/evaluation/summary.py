@@ -18,7 +18,9 @@ PAPER |= {"gop_gmm": 0.723, "gop_ctc_sf": 0.915}
 ORDER = ("ll", "prior", "rad", "disp", "cos")
 
 
-def summarise(merged: Prediction, utterances: Sequence[Utterance], corpus: str, metrics: dict[str, Any]) -> dict[str, Any]:
+def summarise(
+    merged: Prediction, utterances: Sequence[Utterance], corpus: str, metrics: dict[str, Any]
+) -> dict[str, Any]:
     labels = numbers(merged.rows, "label")
     totals = {
         "utterances": len(utterances),
@@ -48,7 +50,9 @@ def table_one(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
         return [*found, str(paper.get(name, "-"))] if paper else found
 
     names = sorted((n for n in metrics if not n.endswith("_rel")), key=lambda n: (*ORDER, n).index(n))
-    rows = [[n, *cells(n), *cells(f"{n}_rel")] if f"{n}_rel" in metrics else [n, *cells(None), *cells(n)] for n in names]
+    rows = [
+        [n, *cells(n), *cells(f"{n}_rel")] if f"{n}_rel" in metrics else [n, *cells(None), *cells(n)] for n in names
+    ]
     kinds = ["macro", "pooled", "paper"] if paper else ["macro", "pooled"]
     return ["AUROC", *(f"{side} {kind}" for side in ("absolute", "relative") for kind in kinds)], rows
 

@@ -54,7 +54,9 @@ class Tracker:
             if self.mode == "online" and not wandb.login(prompt=False):
                 raise wandb.Error("no API key")
             project, name = self.options.project, self.options.name or self.folder.name
-            self.run = wandb.init(None, project, self.folder, name=name, config=self.config, mode=self.mode, settings=settings)
+            self.run = wandb.init(
+                None, project, self.folder, name=name, config=self.config, mode=self.mode, settings=settings
+            )
         except wandb.Error as error:
             raise InputError(f"wandb: {error}; run `wandb login`, or use --wandb.mode offline") from error
 

@@ -36,7 +36,7 @@ class Layout:
         turned = torch.arange(shape.heads, device=device) < (shape.rotary_heads or shape.heads)
         angles = angles[:, None] * turned[:, None] if shape.rotary_heads else angles[:, None]
         self.rotation = torch.polar(torch.ones_like(angles), angles)  # (position, heads or 1, head / 2)
-        self.band = None if shape.reach is None else (position - position[:, None]).abs() <= shape.reach
+        self.reach = shape.reach
 
     def batches(self, x: Tensor) -> Iterator[Tensor]:
         """Packed frames as (rows, length, channels) views."""
@@ -52,6 +52,19 @@ class Layout:
     def rotate(self, x: Tensor) -> Tensor:
         pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
         return torch.view_as_real(pairs * self.rotation[: x.shape[1]]).flatten(-2).to(x.dtype)
+
+
+def local_attention(q: Tensor, k: Tensor, v: Tensor, reach: int, block: int = 24) -> Tensor:
+    """Attention within `reach` frames, block by block, so that its cost is linear in the length."""
+    length, window = q.shape[2], block + 2 * reach
+    extra = -length % block
+    position = torch.arange(-reach, length + extra + reach, device=q.device)
+    query, key = position[reach:-reach].view(1, -1, block, 1), position.unfold(0, window, block)[:, None]
+    allowed = ((query - key).abs() <= reach) & (key >= 0) & ((key < length) | (key == query))
+    queries = F.pad(q, (0, 0, 0, extra)).flatten(0, 1).unflatten(1, (-1, block))
+    keys, values = (F.pad(x, (0, 0, reach, reach + extra)).flatten(0, 1).unfold(1, window, block).mT for x in (k, v))
+    attended = F.scaled_dot_product_attention(queries, keys, values, allowed)
+    return attended.flatten(1, 2)[:, :length].unflatten(0, q.shape[:2])
 
 
 def modulate(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
@@ -80,8 +93,8 @@ class Block(nn.Module):
         q, k, v = qkv.unflatten(-1, (3, self.heads, -1)).unbind(2)
         # A view of v would keep all of qkv alive for the backward pass.
         q, k, v = (part.transpose(1, 2) for part in (layout.rotate(q), layout.rotate(k), v.contiguous()))
-        band = None if layout.band is None else layout.band[: qkv.shape[1], : qkv.shape[1]]
-        return F.scaled_dot_product_attention(q, k, v, band).transpose(1, 2).flatten(2)
+        attended = local_attention(q, k, v, layout.reach) if layout.reach else F.scaled_dot_product_attention(q, k, v)
+        return attended.transpose(1, 2).flatten(2)
 
     def update(self, x: Tensor, attended: Tensor, gate: Tensor, shift: Tensor, scale: Tensor, last: Tensor) -> Tensor:
         x = torch.addcmul(x, gate, self.out(attended))

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from datamodules.records import Recording
-from lsf.flows.phone_flow import CLASSES, PAUSE, STAGES, UNKNOWN, PhoneFlow, frame_tokens, phone_classes
+from lsf.flows.phone_flow import PAUSE, STAGES, UNKNOWN, PhoneFlow, frame_tokens, phone_classes
 
 CLEAN = 1.8  # the lowest rating, out of 2, at which a phone counts as an example of itself
 MARGIN = 5  # frames of each pause that are kept
@@ -51,7 +51,9 @@ class Frames:
         while True:
             index = torch.randint(len(self.tokens) - length + 1, (rows, 1)) + torch.arange(length)
             x, tokens = self.values[index].float(), self.tokens[index]
-            masking, hiding = torch.rand(2, rows, length).gather(2, (segment[index] - segment[index[:, :1]]).expand(2, -1, -1))
+            masking, hiding = torch.rand(2, rows, length).gather(
+                2, (segment[index] - segment[index[:, :1]]).expand(2, -1, -1)
+            )
             shared, null, partial, masked_share, hidden_share = torch.rand(5, rows, 1)
             masked = ((shared < 0.6) | (masking < masked_share)) & (phones[index] != PAUSE)
             hidden = (null < 0.2) | ((partial < 0.3) & (hiding < hidden_share / 2))
@@ -78,17 +80,21 @@ def fit_classifier(flow: PhoneFlow, frames: Frames, epochs: int, batch: int = 51
 
 
 def fit_projection(flow: PhoneFlow, frames: Frames) -> None:
-    """Linear discriminant analysis with the stages of each phone as classes."""
+    """Give the flow's features zero mean and unit average variance. Mel frames are first reduced by LDA."""
     known = frames.known
-    blocks = (flow.analyse(frames.values[i])[0] for i in known.split(8192))
-    hidden, tokens = torch.cat(list(blocks)).cpu().double(), frames.tokens[known]
-    counts = tokens.bincount(minlength=len(CLASSES) * STAGES)[:, None]
-    means = hidden.new_zeros(len(counts), hidden.shape[1]).index_add_(0, tokens, hidden) / counts.clamp(min=1)
-    within = (hidden - means[tokens]).T.cov()
-    values, vectors = torch.linalg.eigh(within)
-    whitening = vectors / (values + 1e-2 * values.median()).sqrt()
-    between = (means @ whitening).T.cov(aweights=counts[:, 0].double().sqrt())  # so that rare phones count
-    weight = (whitening @ torch.linalg.eigh(between)[1][:, -flow.design.features :]).T
-    weight /= (hidden @ weight.T).var(0).mean().sqrt()
+    basis = torch.cat([flow.analyse(frames.values[block])[0] for block in known.split(8192)]).cpu().double()
+    size = flow.projection.out_features
+    weight = torch.eye(size).double() if flow.design.encoder else _discriminants(basis, frames.tokens[known])[-size:]
+    weight = weight / (basis @ weight.T).var(0).mean().sqrt()
     flow.projection.requires_grad_(False).weight.copy_(weight)
-    flow.projection.bias.copy_(-weight @ hidden.mean(0))
+    flow.projection.bias.copy_(-weight @ basis.mean(0))
+
+
+def _discriminants(values: Tensor, classes: Tensor) -> Tensor:
+    """Directions that whiten the spread within classes, from the least discriminating to the most."""
+    counts = classes.bincount()
+    means = values.new_zeros(len(counts), values.shape[1]).index_add_(0, classes, values) / counts.clamp(min=1)[:, None]
+    spreads, axes = torch.linalg.eigh((values - means[classes]).T.cov())
+    whitening = axes / (spreads + 1e-2 * spreads.median()).sqrt()
+    between = (means @ whitening).T.cov(aweights=counts.double().sqrt())  # so that rare phones count
+    return (whitening @ torch.linalg.eigh(between)[1]).T

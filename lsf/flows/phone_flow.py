@@ -34,7 +34,7 @@ class Design:
         encoder: A wav2vec2-style model, by hub name or folder. Without one the features are log-mel frames.
         layers: The encoder's layers to read, from 1.
         hidden: Width of the frame classifier.
-        features: Channels that the front end's output is projected to.
+        features: Channels that log-mel frames are projected to.
         width: Width of the DiT.
         depth: Its number of blocks.
     """
@@ -42,8 +42,8 @@ class Design:
     encoder: str | None = None
     layers: tuple[int, ...] = (6, 10)
     hidden: int = 256
-    features: int = 48
-    width: int = 128
+    features: int = 32
+    width: int = 96
     depth: int = 3
 
 
@@ -74,6 +74,8 @@ def frame_tokens(classes: Tensor, spans: Tensor, frames: int) -> Tensor:
 
 class PhoneFlow(Flow):
     frames_per_second = 50.0
+    best_metric = "combined"
+    denoising_times = (0.05, 0.15)
 
     def __init__(self, design: Design) -> None:
         super().__init__()
@@ -83,12 +85,12 @@ class PhoneFlow(Flow):
         self.mean, self.scale = nn.Buffer(torch.zeros(channels)), nn.Buffer(torch.ones(channels))
         self.hidden = nn.Sequential(nn.Linear(channels, design.hidden), nn.GELU())
         self.classifier = nn.Linear(design.hidden, len(CLASSES))
-        self.projection = nn.Linear(design.hidden if design.encoder else channels, design.features)
-        self.dit = DiT(Shape(design.features, 64, design.width, design.depth, design.width // 32, None, 5, 8, reach=12))
+        features = len(CLASSES) if design.encoder else design.features
+        self.projection = nn.Linear(features if design.encoder else channels, features)
+        self.dit = DiT(Shape(features, 64, design.width, design.depth, design.width // 32, None, 5, 8, reach=12))
         self.phone_embedding = nn.Embedding(UNKNOWN + 1, 64)
         self.stage_embedding = nn.Embedding((UNKNOWN + 1) * STAGES, 64)
         self.calibration: Calibration | None = None
-        self.best_metric = "rival_pooled"
 
     def sample(self, recording: Recording) -> PhoneSample:
         return self.read(recording, self.front_end(recording))
@@ -102,10 +104,14 @@ class PhoneFlow(Flow):
         return PhoneSample(recording, self.projection(basis), spans, posteriors)
 
     def analyse(self, raw: Tensor) -> tuple[Tensor, Tensor]:
-        """What the projection reads (an encoder's hidden layer, or mel frames as they are), and log posteriors."""
+        """What the projection reads, and each frame's log posteriors.
+
+        With an encoder, the flow models the fourth roots of the posteriors, scaled to unit length. Hidden
+        activations will not do: unclear phones lie near their origin, where every condition fits well.
+        """
         frames = (raw.to(self.mean) - self.mean) / self.scale
-        hidden = self.hidden(frames)
-        return hidden if self.design.encoder else frames, self.classifier(hidden).log_softmax(-1)
+        posteriors = self.classifier(self.hidden(frames)).log_softmax(-1)
+        return nn.functional.normalize((posteriors / 4).exp()) if self.design.encoder else frames, posteriors
 
     def _realigned(self, recording: Recording, posteriors: Tensor) -> Recording:
         words = [phone_classes(word).tolist() for word in recording.words]
@@ -137,7 +143,9 @@ class PhoneFlow(Flow):
     def save_description(self, folder: Path) -> None:
         calibration = self.calibration and asdict(self.calibration)
         with atomically(folder / "flow.json") as scratch:
-            scratch.write_text(json.dumps({"format": FORMAT, "design": asdict(self.design), "calibration": calibration}))
+            scratch.write_text(
+                json.dumps({"format": FORMAT, "design": asdict(self.design), "calibration": calibration})
+            )
 
     @classmethod
     def load(cls, folder: Path, encoder: str | None = None) -> "PhoneFlow":

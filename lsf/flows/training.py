@@ -48,7 +48,9 @@ class FlowMatching(LightningModule):
         flow = self.flow
         if isinstance(flow.front_end, EncoderFrontEnd):
             flow.front_end.keep_on_disk = True
-        raw = [(piece, flow.front_end(piece).cpu()) for recording in recordings for piece in cut(recording, flow.longest)]
+        raw = [
+            (piece, flow.front_end(piece).cpu()) for recording in recordings for piece in cut(recording, flow.longest)
+        ]
         if not raw:
             raise InputError("no utterance could be read and aligned, so there is nothing to train on")
         frames = Frames.join(flow, raw)

@@ -42,7 +42,9 @@ def roc_figure(scores: pa.Table, metrics: Mapping[str, Any]) -> Figure:
 
 def phones_figure(per_phone: Mapping[str, Any]) -> Figure:
     figure, ((plot,),) = _figure(12, 3.2)
-    usable = sorted((p for p in per_phone if per_phone[p]["auroc"] is not None), key=lambda p: -per_phone[p]["mispronounced"])
+    usable = sorted(
+        (p for p in per_phone if per_phone[p]["auroc"] is not None), key=lambda p: -per_phone[p]["mispronounced"]
+    )
     shown = sorted(usable[:MOST_BARS], key=lambda p: -per_phone[p]["auroc"])
     areas, halves = ([per_phone[p][key] for p in shown] for key in ("auroc", "ci95"))
     plot.errorbar(range(len(shown)), areas, halves, fmt="o", color=COLOURS["correct"])

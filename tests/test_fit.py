@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import pytest
+import torch
+from conftest import call
+
+from datamodules.corpora import SAMPLE
+from datamodules.records import InputError
+from lsf.evaluation.run_folder import RunFolder
+from lsf.flows.dit import local_attention
+from lsf.flows.loading import BUNDLED, load_flow
+from lsf.flows.muon import orthogonalise
+
+
+def test_a_flow_learns_its_corpus_and_loads_again(tmp_path):
+    rows = SAMPLE.read_text().splitlines()
+    speakers = [row.replace(",john,", f",{i},").replace(",", f",{SAMPLE.parent}/", 1) for i, row in enumerate(rows[1:])]
+    (tmp_path / "list.csv").write_text("\n".join([rows[0], *speakers]))
+    options = (
+        "--steps=80",
+        "--model.rows=16",
+        "--model.design.width=32",
+        "--model.design.depth=1",
+        "--model.learning_rate=0.01",
+    )
+    call("fit", f"--data.root={tmp_path}/list.csv", *options, "--out", tmp_path / "flow")
+    assert load_flow(str(tmp_path / "flow")).calibration is not None
+    call("predict", "--model.flow", tmp_path / "flow", "--data.limit=3", "--out", tmp_path / "run")
+    assert (RunFolder(tmp_path / "run").table()["denoise"].to_numpy() > 0).mean() > 0.8
+    with pytest.raises(InputError, match="already holds a flow"):
+        call("fit", "--out", tmp_path / "flow")
+
+
+def test_muon_evens_out_singular_values():
+    values = torch.linalg.svdvals(orthogonalise(torch.randn(48, 16, generator=torch.Generator().manual_seed(0))))
+    assert 0.6 < values.min() < values.max() < 1.3
+
+
+@pytest.mark.parametrize("folder", sorted(BUNDLED.iterdir()), ids=lambda folder: folder.name)
+def test_bundled_flows_are_small_and_have_a_card(folder: Path):
+    assert sum(path.stat().st_size for path in folder.iterdir()) < 12e6
+    assert "not zero-shot" in (folder / "README.md").read_text()
+
+
+@pytest.mark.parametrize("length", [1, 24, 61])
+def test_local_attention_equals_a_banded_mask(length):
+    q, k, v = torch.randn(3, 2, 3, length, 8)
+    band = (torch.arange(length) - torch.arange(length)[:, None]).abs() <= 5
+    expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, band)
+    torch.testing.assert_close(local_attention(q, k, v, 5), expected)
