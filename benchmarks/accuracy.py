@@ -79,7 +79,7 @@ def arithmetic(samples, options):
         rho = {name: spearmanr(values, found["fp32"][name]).statistic for name, values in found[precision].items()}
         worst = min(rho, key=rho.get)
         print(
-            f"{precision}: lowest Spearman with fp32 is {rho[worst]:.4f} ({worst}), {len(found[precision][worst])} segments",
+            f"{precision}: lowest Spearman {rho[worst]:.4f} ({worst}) on {len(found['fp32'][worst])} segments",
             flush=True,
         )
 

@@ -15,7 +15,7 @@ from lsf.evaluation.curves import step_times
 from lsf.method import Method
 
 TEXT, VOWEL = "The cat sat on the mat.", 3
-method = Method(steps=32, context="per_segment", probes=4, directions=2)
+method = Method(steps=32, probes=2, directions=1)
 assessor = lsf.Assessor(method=method)
 correct, wrong = (assessor(SAMPLE.with_name(name), TEXT) for name in ("cat.flac", "cat_as_kit.flac"))
 

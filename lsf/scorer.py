@@ -118,8 +118,8 @@ class Scorer:
         )
 
     def measure(self, one: Pass) -> dict[str, Tensor]:
-        method = self.method
-        probes = Probes(one.seeds(method.seed), method.probes, method.noise, method.directions)
+        method, reach = self.method, self.flow.dit.shape.receptive_field
+        probes = Probes(one.seeds(method.seed), method.probes, method.noise, method.directions, reach)
         trajectory = whiten(one.field, one.x, one.parts, method.times, probes, method.solver)
         found = metrics(trajectory, method.window) | {f"signal/{k}": v for k, v in signals(trajectory).items()}
         if method.denoise or isinstance(self.flow, PhoneFlow):

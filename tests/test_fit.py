@@ -10,6 +10,8 @@ from lsf.evaluation.run_folder import RunFolder
 from lsf.flows.dit import local_attention
 from lsf.flows.loading import BUNDLED, load_flow
 from lsf.flows.muon import orthogonalise
+from lsf.method import Method
+from lsf.scorer import Scorer
 
 
 def test_a_flow_learns_its_corpus_and_loads_again(tmp_path):
@@ -48,3 +50,10 @@ def test_local_attention_equals_a_banded_mask(length):
     band = (torch.arange(length) - torch.arange(length)[:, None]).abs() <= 5
     expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, band)
     torch.testing.assert_close(local_attention(q, k, v, 5), expected)
+
+
+def test_distant_segments_share_a_turn_without_changing_their_responses(mel_flow, recordings, monkeypatch):
+    scorer = Scorer(mel_flow, Method(steps=1, probes=0, directions=1))
+    (shared,) = scorer(recordings[2:3])
+    monkeypatch.setattr("lsf.flows.dit.Shape.receptive_field", None)
+    assert shared.metrics["alpha"] == pytest.approx(scorer(recordings[2:3])[0].metrics["alpha"], abs=1e-6)

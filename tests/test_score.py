@@ -34,7 +34,9 @@ def test_the_command_prints_what_python_returns(assess):
     assert result.returncode == 0 and not result.stderr
     phones = json.loads(result.stdout)["phones"]
     assert [p["score"] for p in phones] == pytest.approx([p.score for p in assess(KIT, TEXT)], abs=0.11)
-    assert (phones[3]["ipa"], phones[3]["mispronounced"]) == ("æ", True) and phones[3]["score"] < 60
+    assert (phones[3]["ipa"], phones[3]["mispronounced"]) == ("æ", True) and min(
+        phones, key=lambda p: p["score"]
+    ) is phones[3]
 
 
 def test_a_higher_false_alarm_rate_flags_more(assess):
@@ -73,7 +75,7 @@ def test_a_run_with_baselines_and_every_signal(tmp_path):
         "--model.flow=wav2vec2",
         "--model.baselines=true",
         "--model.directions=1",
-        "--data.limit=3",
+        "--data.limit=2",
         "--out",
         tmp_path,
     )

@@ -20,7 +20,8 @@ from lightning.pytorch.strategies import DDPStrategy
 from datamodules.module import SpeechDataModule
 from datamodules.records import InputError
 from lsf.commands.lightning import Command
-from lsf.evaluation.callbacks import Evaluation, Progress, Stopping, Writer
+from lsf.commands.stopping import end_with_parent, stopped_by_sigterm
+from lsf.evaluation.callbacks import Evaluation, Progress, Writer
 from lsf.evaluation.run_folder import Identity, RunFolder
 from lsf.evaluation.summary import print_summary
 from lsf.evaluation.tracking import Tracker, Tracking
@@ -52,7 +53,7 @@ class Predict(Command):
 
 def main(arguments: Sequence[str]) -> None:
     if int(os.environ.get("LOCAL_RANK", 0)):
-        Stopping.end_with_parent()
+        end_with_parent()
     cli = Predict("predict", Detector, arguments, inference_mode=False, enable_progress_bar=False)
     trainer, model, data = cli.trainer, cli.model, cli.datamodule
     assert isinstance(model, Detector) and isinstance(data, SpeechDataModule)
@@ -71,8 +72,8 @@ def main(arguments: Sequence[str]) -> None:
     if not folder.finished:
         config = cli.parser.dump(cli.config)
         tracker = Tracker(Tracking(**cli.config.wandb), folder.path, _flattened(yaml.safe_load(config)))
-        trainer.callbacks += [Stopping(), Writer(folder, data), Progress(data), Evaluation(folder, data, tracker)]  # type: ignore[attr-defined]
-        with folder.claim(identity, config) if trainer.is_global_zero else nullcontext():
+        trainer.callbacks += [Writer(folder, data), Progress(data), Evaluation(folder, data, tracker)]  # type: ignore[attr-defined]
+        with stopped_by_sigterm(trainer), folder.claim(identity, config) if trainer.is_global_zero else nullcontext():
             trainer.predict(model, datamodule=data, return_predictions=False)
     if trainer.is_global_zero:
         summary = folder.summary()

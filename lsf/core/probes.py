@@ -1,6 +1,7 @@
 """Stochastic and exact reads of the sealed Jacobian K J K."""
 
 import hashlib
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -39,6 +40,7 @@ class Probes:
     count: int = 1
     noise: Noise = "rademacher"
     directions: int = 0
+    reach: int | None = None  # if given, units further apart than this do not affect each other's velocity
 
 
 class TraceEstimator:
@@ -100,16 +102,31 @@ class Responder:
         self.parts = parts
         self.directions = draw(parts, probes.seeds, probes.directions, "response", probes.noise == "gaussian")
         # Here cross terms would not average out, so the parts of a row take turns.
-        turn = rank_within(parts.row)[parts.owner]
+        turn = _turns(parts, probes.reach)[parts.owner]
         self.turns = [turn == i for i in range(int(turn.max()) + 1)]
 
     def __call__(self, field: VectorField, x: Tensor, t: float) -> Tensor:
         """(directions, coordinates)."""
         responses = x.new_zeros(self.directions.shape)
-        with sdpa_kernel(SDPBackend.MATH):  # the fused kernels have no forward-mode derivative
+        # The fused kernels have no forward-mode derivative, and torch's own JVP rules warn when first loaded.
+        with sdpa_kernel(SDPBackend.MATH), warnings.catch_warnings(action="ignore", category=FutureWarning):
             for response, direction in zip(responses, self.directions):
                 for turn in self.turns:
                     tangent = self.parts.embed(direction * turn, x)
                     pushed = torch.func.jvp(lambda y: field(y, t), (x,), (tangent,))[1]
                     response += self.parts.select(pushed) * turn
         return responses
+
+
+def _turns(parts: Parts, reach: int | None) -> Tensor:
+    """A turn for each part, such that the parts of a turn cannot affect each other."""
+    if reach is None:
+        return rank_within(parts.row)
+    units, turns = parts.index // parts.width, []
+    ends: list[tuple[int, int]] = []  # the row and the last unit of each turn so far
+    for row, own in zip(parts.row.tolist(), units.cpu().split(parts.owner.bincount().tolist())):
+        first, last = int(own.min()), int(own.max())
+        turn = next((i for i, end in enumerate(ends) if end < (row, first - reach)), len(ends))
+        ends[turn : turn + 1] = [(row, last)]
+        turns.append(turn)
+    return parts.row.new_tensor(turns)

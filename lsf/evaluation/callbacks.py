@@ -1,11 +1,7 @@
 """Callbacks that save, evaluate and show a run. No step uses a collective, so ranks may differ in length."""
 
-import os
-import signal
-import threading
 import time
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
@@ -109,24 +105,3 @@ class Progress(Callback):
 
     def on_predict_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.bar.close()
-
-
-class Stopping(Callback):
-    """Lightning's predict loop ignores SIGTERM, and its ranks outlive a killed parent."""
-
-    def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        def stop(number: int, _frame: FrameType | None) -> None:
-            if trainer.strategy.launcher is not None:
-                trainer.strategy.launcher.kill(number)
-            raise SystemExit(128 + number)
-
-        signal.signal(signal.SIGTERM, stop)
-
-    @staticmethod
-    def end_with_parent() -> None:
-        def watch(parent: int) -> None:
-            while os.getppid() == parent:
-                time.sleep(0.2)
-            os._exit(1)
-
-        threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()

@@ -25,6 +25,11 @@ class Shape:
     groups: int = 16
     reach: int | None = None  # frames attended on each side; all, if None
 
+    @property
+    def receptive_field(self) -> int | None:
+        """How many frames away a frame still affects the velocity."""
+        return self.reach and self.reach * self.depth + 2 * (self.kernel // 2)
+
 
 class Layout:
     """Where the rows lie among the packed frames. Neighbours of equal length form one dense batch."""

@@ -36,7 +36,8 @@ def _write(path: Path, times: Sequence[float], **content: Any) -> None:
 def write_recording_page(assessment: "Assessment", times: Sequence[float], path: Path) -> None:
     recording = assessment.recording
     phones = [
-        {"phone": p.phone, "word": p.word, "start": p.start, "end": p.end, "goodness": p.score / 100}
+        {"phone": p.phone, "word": p.word, "start": p.start, "end": p.end}
+        | {"goodness": p.score / (400 if p.mispronounced else 100)}
         | {"flagged": p.mispronounced, "note": f"/{p.ipa}/, score {p.score:.0f}. {p.verdict}"}
         for p in assessment
     ]

@@ -1,0 +1,129 @@
+"""Everything around the flow: start-up, each stage of a run, and ten times the usual size.
+
+python benchmarks/pipeline.py SPEECHOCEAN762 [start] [stages] [rows] [scale]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import soundfile
+
+from datamodules import audio
+from datamodules.corpora import read_corpus
+from datamodules.lexicon import Lexicon
+from datamodules.preparation import prepare
+from lsf.evaluation.auroc import evaluate
+from lsf.evaluation.bootstrap import Bootstrap
+from lsf.evaluation.rows import Prediction, to_table
+from lsf.evaluation.run_folder import RunFolder
+from lsf.flows.loading import load_flow
+from lsf.method import Method
+from lsf.scorer import Scorer
+
+LSF = [sys.executable, "-m", "lsf"]
+LOAD = """import torch, transformers
+transformers.AutoModel.from_pretrained("facebook/wav2vec2-base-960h", local_files_only=True)"""
+# From a small process of its own, because a child's peak memory starts at its parent's.
+WATCH = """import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(f"{time.perf_counter() - start:.2f} s, {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.2f} GB")"""
+PLAN = """import sys, pathlib, datamodules.module
+data = datamodules.module.SpeechDataModule(pathlib.Path(sys.argv[1]))
+data.digests(), data.plan((), 0, 1, 1)"""
+
+
+def timed(name, work):
+    start = time.perf_counter()
+    result = work()
+    print(f"{name}: {time.perf_counter() - start:.2f} s", flush=True)
+    return result
+
+
+def process(name, *command):
+    """Wall time and peak memory of a whole command."""
+    print(
+        f"{name}:",
+        subprocess.check_output([sys.executable, "-S", "-c", WATCH, *command], text=True),
+        end="",
+        flush=True,
+    )
+
+
+def start(utterances, scratch):
+    clip = min(utterances, key=lambda utterance: abs(audio.estimate_seconds(utterance.clip) - 5))
+    process("lsf --help", *LSF, "--help")
+    for attempt in range(2):
+        os.environ["LSF_CACHE"] = str(scratch / str(attempt))
+        process("Import torch and load the encoder", sys.executable, "-c", LOAD)
+        process("lsf score on 5 s", *LSF, "score", clip.clip.path, clip.text)
+
+
+def stages(utterances, scratch):
+    chosen, flow, lexicon = utterances[::42], load_flow("wav2vec2"), Lexicon()
+    flow.dit.freeze()
+    timed(f"Decoding {len(chosen)} utterances", lambda: [audio.load(utterance.clip) for utterance in chosen])
+    timed("Decoding and aligning, on one core", lambda: [prepare(utterance, lexicon) for utterance in chosen])
+    recordings = timed("The same, cached", lambda: [prepare(utterance, lexicon) for utterance in chosen])
+    print(f"({sum(recording.seconds for recording in recordings):.0f} s of audio)")
+    timed("The encoder alone", lambda: [flow.front_end(recording) for recording in recordings])
+    scores = timed("The encoder and all of the wav2vec2 flow's metrics", lambda: Scorer(flow, Method())(recordings))
+    timed("All of the mel flow's metrics", lambda: Scorer(load_flow("mel"), Method())(recordings))
+    timed("Writing", lambda: RunFolder(scratch).save(Prediction(to_table(list(zip(recordings, scores))), {}, [])))
+
+
+def rows(utterances, scratch):
+    random, size = np.random.default_rng(0), 1_000_000
+    labels, phones, speakers = (
+        random.random(size) < 0.04,
+        random.integers(39, size=size),
+        random.integers(125, size=size),
+    )
+    scores = random.normal(size=size) - labels
+    timed("AUROC of a million rows", lambda: evaluate(scores, labels, phones))
+    timed("Its bootstrap", lambda: Bootstrap(labels, phones, speakers).aurocs(scores))
+    process("lsf predict on the sample", *LSF, "predict", "--out", scratch / "run")
+    for name in ("scores", "signals", "utterances"):
+        table = RunFolder(scratch / "run").table(name)
+        copies = (
+            table.set_column(0, "utterance", pa.array([f"{i}{u}" for u in table[0].to_pylist()])) for i in range(600)
+        )
+        pa.parquet.write_table(pa.concat_tables(copies), scratch / "run" / f"{name}.parquet")
+    process(f"lsf report on {len(RunFolder(scratch / 'run').table()):,} segments", *LSF, "report", scratch / "run")
+
+
+def scale(utterances, scratch):
+    for count in (5_000, 50_000):
+        lines = (f"{i},{(u := utterances[i % len(utterances)]).clip.path},{u.text}\n" for i in range(count))
+        (scratch / "list.csv").write_text("id,audio,text\n" + "".join(lines))
+        process(f"Listing, hashing and planning {count:,} utterances", sys.executable, "-c", PLAN, scratch / "list.csv")
+    for minutes in (1, 10):
+        total = np.cumsum([audio.estimate_seconds(utterance.clip) for utterance in utterances])
+        chosen, folder = utterances[: total.searchsorted(60 * minutes)], scratch / f"{minutes}min"
+        folder.mkdir()
+        soundfile.write(folder / "a.flac", np.concatenate([audio.load(u.clip)[0] for u in chosen]), 16_000)
+        (folder / "a.txt").write_text("\n".join(utterance.text for utterance in chosen))
+        process(
+            f"lsf predict on a {minutes}-minute recording",
+            *LSF,
+            "predict",
+            "--data.root",
+            folder,
+            "--out",
+            folder / "run",
+        )
+
+
+if __name__ == "__main__":
+    listed = read_corpus("speechocean762", Path(sys.argv[1]), "test")
+    for part in (start, stages, rows, scale):
+        if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            with tempfile.TemporaryDirectory() as temporary:
+                os.environ["LSF_CACHE"] = temporary
+                part(listed, Path(temporary))
