@@ -80,7 +80,8 @@ class Detector(LightningModule):
 
     def on_predict_start(self) -> None:
         torch.backends.cudnn.allow_tf32 = self.arithmetic != "fp32"
-        self.flow.dit.freeze(self.arithmetic, self.compiled)
+        # Compiled code has no forward-mode derivative.
+        self.flow.dit.freeze(self.arithmetic, False if self.method.directions else self.compiled)
         self.scorer = Scorer(self.flow, self.method, self.baselines, self.frames)
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:

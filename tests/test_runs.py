@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 import yaml
 from conftest import LSF, ROOT, call, shell
@@ -21,7 +22,7 @@ from datamodules.tables import read_table
 from lsf.commands.sweep import read_sweep
 from lsf.evaluation.run_folder import RunFolder
 
-KILLS = int(os.environ.get("LSF_TEST_KILLS", 3))
+KILLS = int(os.environ.get("LSF_TEST_KILLS", 4))
 
 
 def assert_same_rows(folder, expected):
@@ -38,6 +39,7 @@ def assert_same_rows(folder, expected):
 
 def start(out, *options, parts):
     """A run that has saved more than `parts` batches."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would the child
     process = subprocess.Popen(
         [*LSF, "predict", f"--out={out}", *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
@@ -103,21 +105,29 @@ def test_ranks_are_balanced_by_cost():
 def test_kills_at_random_moments_lose_and_duplicate_nothing(tmp_path):
     """Each kill hits another way, on one rank or two. LSF_TEST_KILLS sets how many."""
     lines = SAMPLE.read_text().splitlines()
-    copies = [f"{n}{line}".replace(",", f",{SAMPLE.parent}/", 1) for n in range(KILLS + 2) for line in lines[1:]]
+    copies = [f"{n}{line}".replace(",", f",{SAMPLE.parent}/", 1) for n in range(2 * KILLS) for line in lines[1:]]
     (tmp_path / "list.csv").write_text("\n".join([lines[0], *copies]))
     options, out = (
         [f"--data.root={tmp_path}/list.csv", "--data.frames=1", "--data.workers=1", "--trainer.accelerator=cpu"],
         tmp_path / "run",
     )
-    ways, chance = (
-        [(signal.SIGKILL, 2), (signal.SIGTERM, 1), (signal.SIGINT, 1), (signal.SIGKILL, 1), (signal.SIGTERM, 2)],
-        random.Random(0),
-    )
+    ways = [
+        ("KILL", 2, 0),
+        ("TERM", 1, 0),
+        ("KILL", 2, 1),
+        ("INT", 1, 0),
+        ("KILL", 1, 0),
+        ("TERM", 2, 0),
+        ("INT", 2, 0),
+    ]
+    chance = random.Random(0)
     for kill in range(KILLS):
-        number, ranks = ways[kill % len(ways)]
+        name, ranks, victim = ways[kill % len(ways)]
         process = start(out, *options, f"--trainer.devices={ranks}", parts=len(RunFolder(out).parts()))
+        rank_0 = psutil.Process(process.pid)
+        everyone = [rank_0, *rank_0.children()]
         time.sleep(chance.uniform(0, 0.15))
-        process.send_signal(number)
+        everyone[victim].send_signal(signal.Signals[f"SIG{name}"])
         assert process.wait(60) != 0 and not RunFolder(out).finished
         time.sleep(0.5)
     call("predict", *options, "--out", out)
