@@ -91,7 +91,7 @@ def probes(samples, options):
         for sample in sorted(samples, key=lambda sample: len(sample.features))[:30]
         if sample.spans[3:].numel()
     ]
-    for method in (replace(PAPER, probes=10, noise="gaussian"), replace(PAPER, probes=1)):
+    for method in (replace(PAPER, probes=10, noise="gaussian"), replace(PAPER, probes=1), replace(PAPER, probes=4)):
         (a, a_null), (b, b_null) = (alone(replace(method, seed=seed), picks) for seed in (0, 1))
         change = a["ll"] - b["ll"]
         errors = (np.sqrt(np.mean(d**2) / 2) for d in (change, change - a_null["ll"] + b_null["ll"]))

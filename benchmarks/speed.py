@@ -8,7 +8,7 @@ Both sides are timed for a few steps and segments, and scaled by their pass coun
 import argparse
 import importlib.util
 import random
-import resource
+import re
 import subprocess
 import sys
 from functools import partial
@@ -59,6 +59,7 @@ def measure(stock, flows, recording, repeats):
                 (theirs[0], ours[0]),
                 (theirs @ [0, 1, PAPER_PROBES], ours @ [0, 1, PAPER_PROBES]),
                 (paper, protocol_seconds(ours, phones, 1)),
+                (paper, protocol_seconds(ours, phones, 4)),
                 (paper, fast),
                 (flops(len(sample.features)), ours[0]),
             ]
@@ -79,7 +80,8 @@ def peak_memory(phones):
     segments = tuple(Segment("AA", i * 29 / phones, (i + 1) * 29 / phones) for i in range(phones))
     recording = Recording("", "", "a " * phones, torch.randn(24_000 * 30).numpy(), 24_000, segments)
     Scorer(flow, Method(steps=1, probes=1))([recording])
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9)
+    # Not getrusage, whose peak a child inherits from its parent.
+    print(int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9)
 
 
 def main():
@@ -104,7 +106,8 @@ def main():
     names = [
         "Same passes, forward only",
         "Same passes, ten probes",
-        "The paper's ten scores",
+        "The paper's ten scores, one probe",
+        "The same, four probes",
         "`fast` against the paper",
     ]
     print("| Work | Reference, s |", *(f"{flow.dit.precision} |" for flow in flows))
