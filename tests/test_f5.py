@@ -125,6 +125,7 @@ def test_a_pass_that_runs_out_of_memory_is_split(checkpoint, monkeypatch):
 @pytest.mark.parametrize(
     ("device", "precision", "compiled", "tolerance"),
     [
+        ("cpu", "fp32", True, 1e-3),
         ("cpu", "bf16", False, 0.02),
         ("cpu", "int8", False, 0.05),
         pytest.param("cuda", "fp32", False, 1e-3, marks=pytest.mark.cuda),
@@ -169,3 +170,16 @@ def test_unusable_checkpoints_are_named(checkpoint, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: (tmp_path / "refused").read_text())
     with pytest.raises(InputError, match=r"huggingface\.co/SWivid/F5-TTS"):
         load_f5()
+
+
+def test_packed_bf16_layers_carry_probes_and_responses(checkpoint, monkeypatch):
+    """The layers that a CPU with bf16 gets, around a plain kernel that any CPU can run."""
+    method, clips = Method(steps=2, directions=1), [clip(30, [(1, 4), (4, 9)])]
+    (expected,), flow = Scorer(load_f5(checkpoint), method)(clips), load_f5(checkpoint)
+    monkeypatch.setattr("lsf.flows.products.WIDE", 1)
+    monkeypatch.setattr("lsf.flows.products._prefers_onednn", lambda precision: True)
+    monkeypatch.setattr("lsf.flows.products._packed", lambda weight: lambda x: x.to(weight.dtype) @ weight.T)
+    flow.dit.freeze("bf16")
+    (found,) = Scorer(flow, method)(clips)
+    for name in ("ll", "rdd", "cos"):
+        assert found.metrics[name] == pytest.approx(expected.metrics[name], rel=0.01)

@@ -160,7 +160,9 @@ class DiT(nn.Module):
                 assert isinstance(layer, nn.Linear)
                 setattr(block, name, freeze(layer, self.precision))
             if compiled:
-                torch._functorch.config.donated_buffer = False  # several probes reuse one graph
+                from torch._functorch import config
+
+                config.donated_buffer = False  # several probes reuse one graph
                 for name in ("project", "update"):
                     setattr(block, name, torch.compile(getattr(block, name), dynamic=True))
 
