@@ -71,6 +71,11 @@ class Segment:
     label: int | None = None
     rating: float | None = None
 
+    @property
+    def spoken(self) -> bool:
+        """A phone whose word is missing from the recording takes no time."""
+        return self.end > self.start
+
 
 @dataclass(frozen=True, slots=True)
 class Recording:

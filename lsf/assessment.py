@@ -122,8 +122,7 @@ class Assessor:
             raise InputError(NOT_FOUND)
         phones = []
         for segment, value, grade, best in zip(raw.segments, scores, self.calibration.grade(scores), heard):
-            spoken = segment.end > segment.start
-            wrong = bool(value < self.threshold) or not spoken
+            wrong = bool(value < self.threshold) or not segment.spoken
             phones.append(
                 Phone(
                     segment.word,
@@ -132,9 +131,9 @@ class Assessor:
                     IPA[segment.phone],
                     round(segment.start, 3),
                     round(segment.end, 3),
-                    round(float(grade), 1) if spoken else 0.0,
+                    round(float(grade), 1) if segment.spoken else 0.0,
                     wrong,
-                    spoken,
+                    segment.spoken,
                     best if best in IPA else None,
                     IPA.get(best),
                     segment.source,

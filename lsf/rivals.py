@@ -29,7 +29,7 @@ def contrast(
     errors = _errors(packer, samples, candidates, seed)
     for sample, classes, posterior, error in zip(samples, candidates, posteriors, errors):
         recording, fit = sample.recording, -SHARPNESS * error / sample.features.shape[1]
-        spoken = np.array([segment.end > segment.start for segment in recording.segments])
+        spoken = np.array([segment.spoken for segment in recording.segments])
         odds = fit[:, 0] - fit[:, 1:].mean(1) - MARGIN
         rival, expected = (np.where(spoken, own, UNSPOKEN) for own in (logsigmoid(odds), posterior[:, 0].double()))
         best = classes.gather(1, (fit + posterior).argmax(1, keepdim=True))[:, 0].tolist()

@@ -1,10 +1,9 @@
 """Rows: copies of a recording, each under its own mask and text, packed into passes through the flow."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -14,7 +13,6 @@ from lsf.core.field import VectorField
 from lsf.core.parts import Parts
 from lsf.flows.base import Flow
 
-Result = TypeVar("Result")
 CPU_FRAMES, GPU_FRAMES = 2048, 65_536  # larger passes are no faster
 
 
@@ -63,27 +61,22 @@ class Packer:
     def __init__(self, flow: Flow, frames: int | None = None, gradients: bool = True) -> None:
         self.flow, self.frames = flow, frames or _affordable_frames(flow, gradients)
 
-    def run(self, rows: Sequence[Row], measure: Callable[[Pass], Result]) -> Iterator[tuple[Tensor, Result]]:
-        """Each pass's slots, with what `measure` makes of it."""
-        first = 0
+    def gather(self, rows: Sequence[Row], measure: Callable[[Pass], dict[str, Tensor]]) -> dict[str, Tensor]:
+        """Results of shape (..., parts) from all passes, on the CPU and in the order of their slots."""
+        results, first = [], 0
         while first < len(rows):
             last, frames = first + 1, len(rows[first].features)
             while last < len(rows) and frames + len(rows[last].features) <= self.frames:
                 last, frames = last + 1, frames + len(rows[last].features)
             try:
-                result = measure(Pass(self.flow, rows[first:last]))
+                results.append({k: v.cpu() for k, v in measure(Pass(self.flow, rows[first:last])).items()})
             except torch.OutOfMemoryError:
                 if last - first == 1:
                     raise
                 self.frames = frames // 2
                 continue
-            yield torch.cat([row.slots for row in rows[first:last]]), result
             first = last
-
-    def gather(self, rows: Sequence[Row], measure: Callable[[Pass], dict[str, Tensor]]) -> dict[str, Tensor]:
-        """Results of shape (..., parts) from all passes, on the CPU and in the order of their slots."""
-        slots, results = zip(*self.run(rows, lambda one: {k: v.cpu() for k, v in measure(one).items()}))
-        order = torch.cat(slots).argsort()
+        order = torch.cat([row.slots for row in rows]).argsort()
         return {name: torch.cat([result[name] for result in results], -1)[..., order] for name in results[0]}
 
 

@@ -43,7 +43,7 @@ def compare(paths: Sequence[Path], metrics: Sequence[str] = ()) -> dict[str, Any
                     name if name in references else "score" if "score" in references else next(iter(references), "")
                 )
                 if against:
-                    row |= {"against": against} | _paired(bootstrap, scores, *references[against])
+                    row |= {"against": against} | _paired(bootstrap, scores, areas, *references[against])
             rows.append(row)
     return {
         "segments": len(labels),
@@ -54,15 +54,20 @@ def compare(paths: Sequence[Path], metrics: Sequence[str] = ()) -> dict[str, Any
 
 
 def _paired(
-    bootstrap: Bootstrap, scores: np.ndarray, reference: np.ndarray, areas: dict[str, np.ndarray]
+    bootstrap: Bootstrap,
+    scores: np.ndarray,
+    ours: dict[str, np.ndarray],
+    reference: np.ndarray,
+    theirs: dict[str, np.ndarray],
 ) -> dict[str, Any]:
     both = np.isfinite(scores) & np.isfinite(reference)
     if (both != np.isfinite(reference)).any():
-        areas = bootstrap.aurocs(np.where(both, reference, np.nan))
-    ours = bootstrap.aurocs(np.where(both, scores, np.nan))
+        theirs = bootstrap.aurocs(np.where(both, reference, np.nan))
+    if (both != np.isfinite(scores)).any():
+        ours = bootstrap.aurocs(np.where(both, scores, np.nan))
     varies = both.any() and np.ptp(scores[both]) > 0 and np.ptp(reference[both]) > 0
     correlation = float(spearmanr(scores[both], reference[both]).statistic) if varies else None
-    return {"spearman": correlation} | _estimates(bootstrap, {k: ours[k] - areas[k] for k in areas}, "difference")
+    return {"spearman": correlation} | _estimates(bootstrap, {k: ours[k] - theirs[k] for k in ours}, "difference")
 
 
 def _estimates(bootstrap: Bootstrap, values: dict[str, np.ndarray], name: str) -> dict[str, Any]:

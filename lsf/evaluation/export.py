@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import pyarrow as pa
 from praatio.textgrid import IntervalTier, Textgrid
 
 from datamodules.files import atomically
@@ -14,12 +15,13 @@ from datamodules.tables import write_table
 from lsf.evaluation.run_folder import RunFolder
 
 
-def _rows(run: RunFolder) -> Iterator[dict[str, Any]]:
-    return (row for batch in run.table().to_batches(10_000) for row in batch.to_pylist())
+def _rows(table: pa.Table) -> Iterator[dict[str, Any]]:
+    return (row for batch in table.to_batches(10_000) for row in batch.to_pylist())
 
 
 def export_csv(run: RunFolder, path: Path) -> None:
-    write_table(path, run.table().column_names, (row.values() for row in _rows(run)))
+    table = run.table()
+    write_table(path, table.column_names, (row.values() for row in _rows(table)))
 
 
 def export_textgrids(run: RunFolder, folder: Path, metric: str = "score") -> None:
@@ -27,7 +29,7 @@ def export_textgrids(run: RunFolder, folder: Path, metric: str = "score") -> Non
     if metric not in run.summary()["metrics"]:
         raise InputError(f"{run.path} has no metric {metric!r}")
     seconds = {row["utterance"]: row["seconds"] for row in run.table("utterances").to_pylist()}
-    for name, group in groupby(_rows(run), lambda row: row["utterance"]):
+    for name, group in groupby(_rows(run.table()), lambda row: row["utterance"]):
         rows = list(group)
         words = [list(phones) for _, phones in groupby(rows, lambda row: row["word_index"])]
         end = max(seconds[name], rows[-1]["end"])

@@ -29,7 +29,7 @@ class Frames:
     def join(cls, flow: PhoneFlow, recordings: Sequence[tuple[Recording, Tensor]]) -> "Frames":
         values, tokens = [], []
         for recording, features in recordings:
-            spoken = [segment for segment in recording.segments if segment.end > segment.start]
+            spoken = [segment for segment in recording.segments if segment.spoken]
             if not spoken:
                 continue
             clean = torch.tensor([is_clean(segment.label, segment.rating) for segment in spoken])

@@ -121,7 +121,7 @@ class PhoneFlow(Flow):
         return replace(recording, segments=tuple(moved))
 
     def tokens(self, sample: Sample, classes: Tensor) -> Tensor:
-        spoken = torch.tensor([segment.end > segment.start for segment in sample.recording.segments])
+        spoken = torch.tensor([segment.spoken for segment in sample.recording.segments])
         return frame_tokens(classes[..., spoken], sample.spans[spoken], len(sample.features))
 
     def embed(self, tokens: Tensor) -> Tensor:
