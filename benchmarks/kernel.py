@@ -8,7 +8,8 @@ import time
 
 import torch
 
-from lsf.flows.dit import DiT, Shape
+from lsf.flows.dit import DiT, Velocity
+from lsf.flows.layout import Shape
 from lsf.flows.products import freeze
 
 BASE = Shape(features=100, text_width=512, width=1024, depth=22, heads=16)
@@ -56,7 +57,7 @@ def main():
     dit, total = random_dit().to(options.device), options.rows * options.frames
     dit.freeze(options.precision, options.compile)
     x, context, text = (torch.randn(total, size, device=options.device) for size in (100, 100, 512))
-    field = dit.field(context, text, [options.frames] * options.rows)
+    field = Velocity(dit, context, text, [options.frames] * options.rows)
     forward = best_time(lambda: field(x, 0.5), 3)
     y = x.clone().requires_grad_()
     probed = best_time(lambda: torch.autograd.grad(field(y, 0.5), y, x), 3)

@@ -7,7 +7,8 @@ from datamodules.records import InputError
 from lsf.core.field import sway_grid
 from lsf.core.metrics import NEAR_NOISE, check_window
 from lsf.core.probes import Noise
-from lsf.core.whitening import STAGES, Solver
+from lsf.core.traces import CHECKS, local_probes
+from lsf.core.whitening import STAGES, Solver, trace_reads
 
 Context = Literal["per_segment", "interleaved", "shared"]
 LIMITS = {"steps": (1, 1024), "probes": (0, 1024), "directions": (0, 64), "stride": (1, 1024)}
@@ -32,7 +33,7 @@ class Method:
             if not least <= getattr(self, name) <= most:
                 raise InputError(f"{name} must be between {least} and {most}, not {getattr(self, name)}")
         try:
-            sway_grid(self.steps, self.sway)
+            trace_reads(self.times, self.solver)
             check_window(self.window)
         except ValueError as error:
             raise InputError(str(error)) from error
@@ -53,7 +54,11 @@ class Method:
 
     def passes(self, segments: list[int]) -> int:
         """Forward and backward passes over whole utterances that whitening takes, given each one's segments."""
-        stages = STAGES[self.solver]
-        traced = self.steps * self.probes * sum(weight > 0 for _, weight in stages)
-        each = self.steps * len(stages) + traced + (self.solver == "euler" and self.probes > 0)
-        return 2 * each * sum(len(self.groups(count)) for count in segments)
+        reads = trace_reads(self.times, self.solver) if self.probes else []
+        forward = self.steps * len(STAGES[self.solver]) + {"euler": bool(reads), "euler_ideal": -1}.get(self.solver, 0)
+        trajectories = sum(len(self.groups(count)) for count in segments)
+        if self.noise != "local":
+            return 2 * trajectories * (forward + self.probes * len(reads))
+        # The local passes of all an utterance's trajectories cover it at most once.
+        local = sum(1 + local_probes(self.probes, t) for t, _ in reads)
+        return 2 * (trajectories * (forward + min(CHECKS, len(reads))) + len(segments) * local)

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from lsf.core.denoising import denoising_error
-from lsf.core.field import VectorField
 from lsf.core.parts import Parts
 from lsf.flows.base import Flow
+from lsf.flows.dit import Velocity
+from lsf.flows.focus import Focus
 
 CPU_FRAMES, GPU_FRAMES = 2048, 65_536  # larger passes are no faster
 
@@ -36,9 +37,12 @@ class Pass:
         self.parts = Parts.from_spans(spans, owner, self.x.shape[1]).to(self.x.device)
 
     @cached_property
-    def field(self) -> VectorField:
+    def field(self) -> Velocity:
         context = self.x.flatten().index_fill(0, self.parts.index, 0).view_as(self.x)
-        return self.flow.dit.field(context, torch.cat([row.text for row in self.rows]), self.lengths)
+        return Velocity(self.flow.dit, context, torch.cat([row.text for row in self.rows]), self.lengths)
+
+    def focus(self) -> Focus:
+        return Focus(self.field, self.parts.index // self.parts.width)
 
     def seeds(self, seed: int) -> list[str]:
         """A part's probes depend on its place in its recording, and not on its condition, batch or rank."""

@@ -119,7 +119,10 @@ class Scorer:
 
     def measure(self, one: Pass) -> dict[str, Tensor]:
         method, reach = self.method, self.flow.dit.shape.receptive_field
-        probes = Probes(one.seeds(method.seed), method.probes, method.noise, method.directions, reach)
+        local = one.focus() if method.noise == "local" else None
+        probes = Probes(
+            one.seeds(method.seed), method.probes, method.noise, method.directions, reach, local, method.seed
+        )
         trajectory = whiten(one.field, one.x, one.parts, method.times, probes, method.solver)
         found = metrics(trajectory, method.window) | {f"signal/{k}": v for k, v in signals(trajectory).items()}
         if method.denoise or isinstance(self.flow, PhoneFlow):

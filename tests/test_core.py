@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 import lsf
 from lsf.core.field import sway_grid
 from lsf.core.parts import Parts
-from lsf.core.probes import Probes, Responder, TraceEstimator
+from lsf.core.probes import Probes, Responder
 from lsf.core.signals import signals
+from lsf.core.traces import TraceEstimator
 from lsf.core.whitening import whiten
 
 MEAN, STD = torch.linspace(-1, 2, 12).view(4, 3).double(), torch.linspace(0.4, 2, 12).view(4, 3).double()
@@ -33,6 +34,12 @@ def coupled(x, t):
 
 def jacobian(x, t):
     return torch.func.jacrev(lambda y: coupled(y, t))(x).view(12, 12)
+
+
+def read_trace(parts, probes, field, x, t):
+    estimator = TraceEstimator(parts, probes, [1.0])
+    estimator(field, x, t)
+    return estimator.traces()[0]
 
 
 def exact_ll():
@@ -83,13 +90,13 @@ def test_windows_cover_only_their_times():
 def test_the_exact_trace_of_any_sub_space_matches_the_full_jacobian(seed):
     masks = torch.rand(3, 4, 3, generator=torch.Generator().manual_seed(seed)) < 0.5
     masks[:, seed % 4, 0] = True
-    _, trace = TraceEstimator(Parts.from_masks(masks), Probes("abc", noise="exact"), 1)(coupled, X[0], 0.3)
+    trace = read_trace(Parts.from_masks(masks), Probes("abc", noise="exact"), coupled, X[0], 0.3)
     torch.testing.assert_close(trace, masks.flatten(1).double() @ jacobian(X[0], 0.3).diag())
 
 
 @pytest.mark.parametrize("noise", ["rademacher", "gaussian"])
 def test_probes_are_unbiased_when_parts_share_a_pass(noise):
-    _, trace = TraceEstimator(Parts.from_masks(MASKS, 3), Probes("abc", 3000, noise), 1)(coupled, X[0], 0.3)
+    trace = read_trace(Parts.from_masks(MASKS, 3), Probes("abc", 3000, noise), coupled, X[0], 0.3)
     torch.testing.assert_close(trace, MASKS.flatten(1).double() @ jacobian(X[0], 0.3).diag(), atol=0.2, rtol=0)
 
 
@@ -98,7 +105,7 @@ def test_a_cycle_of_probes_cancels_neighbouring_terms():
         return 2 * x + x.roll(1, 0) + x.roll(1, 1)
 
     parts = Parts.from_masks(torch.ones(1, 4, 6, dtype=torch.bool), 6)
-    assert TraceEstimator(parts, Probes("a", 4), 1)(blur, torch.zeros(4, 6), 0.0)[1].item() == 48
+    assert read_trace(parts, Probes("a", 4), blur, torch.zeros(4, 6), 0.0).item() == 48
 
 
 def test_responses_alpha_and_beta_match_the_full_jacobian():

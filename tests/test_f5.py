@@ -11,6 +11,7 @@ from datamodules.records import InputError, Recording, Segment
 from lsf.evaluation.run_folder import RunFolder
 from lsf.flows import f5
 from lsf.flows.base import Sample
+from lsf.flows.dit import Velocity
 from lsf.flows.f5_checkpoint import from_state, load_f5
 from lsf.method import Method
 from lsf.rows import Pass
@@ -75,7 +76,7 @@ def test_velocity_matches_stock_at_base_size():
     for given in (True, False):
         text = flow.text(Sample(clip(40, []), x, torch.empty(0)), given)
         theirs = dit(x[None], context[None], flow.tokens("a cat")[None], time, drop_text=not given)[0]
-        assert_near(flow.dit.field(context, text, [40])(x, time.item()), theirs, 1e-4)
+        assert_near(Velocity(flow.dit, context, text, [40])(x, time.item()), theirs, 1e-4)
 
 
 def test_mel_and_tokens_match_stock(checkpoint):

@@ -7,7 +7,7 @@ from conftest import call
 from datamodules.corpora import SAMPLE
 from datamodules.records import InputError
 from lsf.evaluation.run_folder import RunFolder
-from lsf.flows.dit import local_attention
+from lsf.flows.layout import banded_attention
 from lsf.flows.loading import BUNDLED, load_flow
 from lsf.flows.muon import orthogonalise
 from lsf.method import Method
@@ -45,11 +45,11 @@ def test_bundled_flows_are_small_and_have_a_card(folder: Path):
 
 
 @pytest.mark.parametrize("length", [1, 24, 61])
-def test_local_attention_equals_a_banded_mask(length):
+def test_banded_attention_equals_a_banded_mask(length):
     q, k, v = torch.randn(3, 2, 3, length, 8)
     band = (torch.arange(length) - torch.arange(length)[:, None]).abs() <= 5
     expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, band)
-    torch.testing.assert_close(local_attention(q, k, v, 5), expected)
+    torch.testing.assert_close(banded_attention(q, k, v, 5), expected)
 
 
 def test_distant_segments_share_a_turn_without_changing_their_responses(mel_flow, recordings, monkeypatch):

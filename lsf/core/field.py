@@ -6,6 +6,8 @@ from collections.abc import Callable
 from torch import Tensor
 
 VectorField = Callable[[Tensor, float], Tensor]  # (state, time) to velocity; conditions are closed over
+# The velocity, and a function of the same state that gives it again on the parts alone, with a cheaper Jacobian.
+LocalField = Callable[[Tensor, float], tuple[Tensor, Callable[[Tensor], Tensor]]]
 
 
 def sway_grid(steps: int, sway: float = -1.0) -> list[float]:

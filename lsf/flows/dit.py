@@ -1,75 +1,17 @@
 """F5-TTS's diffusion transformer, on rows of any lengths packed end to end with no padding."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lsf.core.field import VectorField
+from lsf.flows.layout import Layout, Memory, Shape
 from lsf.flows.products import WIDE, Precision, choose_precision, freeze
 
-
-@dataclass(frozen=True)
-class Shape:
-    features: int
-    text_width: int
-    width: int
-    depth: int
-    heads: int
-    rotary_heads: int | None = None  # all, if None
-    kernel: int = 31  # of the convolutional position embedding
-    groups: int = 16
-    reach: int | None = None  # frames attended on each side; all, if None
-
-    @property
-    def receptive_field(self) -> int | None:
-        """How many frames away a frame still affects the velocity."""
-        return self.reach and self.reach * self.depth + 2 * (self.kernel // 2)
-
-
-class Layout:
-    """Where the rows lie among the packed frames. Neighbours of equal length form one dense batch."""
-
-    def __init__(self, lengths: Sequence[int], shape: Shape, device: torch.device) -> None:
-        self.groups = [(len(list(same)), length) for length, same in groupby(lengths)]
-        head, position = shape.width // shape.heads, torch.arange(max(lengths), device=device)
-        angles = position[:, None] * 10_000 ** -(torch.arange(0, head, 2, device=device) / head)
-        turned = torch.arange(shape.heads, device=device) < (shape.rotary_heads or shape.heads)
-        angles = angles[:, None] * turned[:, None] if shape.rotary_heads else angles[:, None]
-        self.rotation = torch.polar(torch.ones_like(angles), angles)  # (position, heads or 1, head / 2)
-        self.reach = shape.reach
-
-    def batches(self, x: Tensor) -> Iterator[Tensor]:
-        """Packed frames as (rows, length, channels) views."""
-        frames = x.flatten(0, -2)
-        blocks = frames.split([rows * length for rows, length in self.groups]) if self.groups[1:] else [frames]
-        return (block.unflatten(0, group) for block, group in zip(blocks, self.groups))
-
-    def each(self, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-        """Apply `function` to every dense batch, so that no row sees another."""
-        out = [function(batch).flatten(0, 1) for batch in self.batches(x)]
-        return (torch.cat(out) if out[1:] else out[0]).unflatten(0, x.shape[:-1])
-
-    def rotate(self, x: Tensor) -> Tensor:
-        pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
-        return torch.view_as_real(pairs * self.rotation[: x.shape[1]]).flatten(-2).to(x.dtype)
-
-
-def local_attention(q: Tensor, k: Tensor, v: Tensor, reach: int, block: int = 24) -> Tensor:
-    """Attention within `reach` frames, block by block, so that its cost is linear in the length."""
-    length, window = q.shape[2], block + 2 * reach
-    extra = -length % block
-    position = torch.arange(-reach, length + extra + reach, device=q.device)
-    query, key = position[reach:-reach].view(1, -1, block, 1), position.unfold(0, window, block)[:, None]
-    allowed = ((query - key).abs() <= reach) & (key >= 0) & ((key < length) | (key == query))
-    queries = F.pad(q, (0, 0, 0, extra)).flatten(0, 1).unflatten(1, (-1, block))
-    keys, values = (F.pad(x, (0, 0, reach, reach + extra)).flatten(0, 1).unfold(1, window, block).mT for x in (k, v))
-    attended = F.scaled_dot_product_attention(queries, keys, values, allowed)
-    return attended.flatten(1, 2)[:, :length].unflatten(0, q.shape[:2])
+Attention = Callable[[Tensor], Tensor]  # from the frames' queries, keys and values, side by side
 
 
 def modulate(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
@@ -79,27 +21,18 @@ def modulate(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.heads = heads
         self.qkv: nn.Module = nn.Linear(width, 3 * width)
         self.out: nn.Module = nn.Linear(width, width)
         self.up: nn.Module = nn.Linear(width, 2 * width)
         self.down: nn.Module = nn.Linear(2 * width, width)
 
-    def forward(self, x: Tensor, modulation: Sequence[Tensor], layout: Layout) -> Tensor:
-        attended = layout.each(lambda qkv: self.attend(qkv, layout), self.project(x, *modulation[:2]))
-        return self.update(x, attended, *modulation[2:])
+    def forward(self, x: Tensor, modulation: Sequence[Tensor], attend: Attention) -> Tensor:
+        return self.update(x, attend(self.project(x, *modulation[:2])), *modulation[2:])
 
     def project(self, x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
         return self.qkv(modulate(x, shift, scale))
-
-    def attend(self, qkv: Tensor, layout: Layout) -> Tensor:
-        q, k, v = qkv.unflatten(-1, (3, self.heads, -1)).unbind(2)
-        # A view of v would keep all of qkv alive for the backward pass.
-        q, k, v = (part.transpose(1, 2) for part in (layout.rotate(q), layout.rotate(k), v.contiguous()))
-        attended = local_attention(q, k, v, layout.reach) if layout.reach else F.scaled_dot_product_attention(q, k, v)
-        return attended.transpose(1, 2).flatten(2)
 
     def update(self, x: Tensor, attended: Tensor, gate: Tensor, shift: Tensor, scale: Tensor, last: Tensor) -> Tensor:
         x = torch.addcmul(x, gate, self.out(attended))
@@ -119,7 +52,7 @@ class DiT(nn.Module):
         self.position = nn.ModuleList(
             nn.Conv1d(width, width, shape.kernel, padding=shape.kernel // 2, groups=shape.groups) for _ in range(2)
         )
-        self.blocks = nn.ModuleList(Block(width, shape.heads) for _ in range(shape.depth))
+        self.blocks = nn.ModuleList(Block(width) for _ in range(shape.depth))
         self.state_out = nn.Linear(width, shape.features)
         self.precision: Precision | None = None
         self._by_time: dict[float, list[Tensor]] = {}
@@ -131,12 +64,19 @@ class DiT(nn.Module):
         embedding = self.time(torch.cat([angles.sin(), angles.cos()], -1))
         return [layer(embedding) for layer in self.modulations]
 
-    def forward(self, x: Tensor, condition: Tensor, modulation: list[Tensor], layout: Layout) -> Tensor:
-        """`condition` comes from `condition_in`."""
+    def forward(
+        self, x: Tensor, condition: Tensor, modulation: list[Tensor], layout: Layout, memory: Memory | None = None
+    ) -> Tensor:
+        """`condition` comes from `condition_in`. Every block adds its keys and values to `memory`."""
+        return self.transform(self.embed(x, condition, layout), modulation, partial(layout.attend, memory=memory))
+
+    def embed(self, x: Tensor, condition: Tensor, layout: Layout) -> Tensor:
         hidden = self.state_in(x) + condition
-        hidden = hidden + layout.each(self._embed_position, hidden)
+        return hidden + layout.each(self._embed_position, hidden)
+
+    def transform(self, hidden: Tensor, modulation: list[Tensor], attend: Attention) -> Tensor:
         for block, values in zip(self.blocks, modulation):
-            hidden = block(hidden, values.chunk(6, -1), layout)
+            hidden = block(hidden, values.chunk(6, -1), attend)
         scale, shift = modulation[-1].chunk(2, -1)
         return self.state_out(modulate(hidden, shift, scale))
 
@@ -166,14 +106,18 @@ class DiT(nn.Module):
                 for name in ("project", "update"):
                     setattr(block, name, torch.compile(getattr(block, name), dynamic=True))
 
-    def field(self, context: Tensor, text: Tensor, lengths: Sequence[int]) -> VectorField:
-        """The frozen velocity of packed rows. All that does not depend on the state is computed once."""
-        condition = self.condition_in(torch.cat([context, text], -1))
-        layout = Layout(lengths, self.shape, context.device)
+    def frozen_modulation(self, t: float) -> list[Tensor]:
+        if t not in self._by_time:
+            self._by_time[t] = self.modulation(self.state_in.weight.new_full((), t))
+        return self._by_time[t]
 
-        def velocity(x: Tensor, t: float) -> Tensor:
-            if t not in self._by_time:
-                self._by_time[t] = self.modulation(condition.new_full((), t))
-            return self(x, condition, self._by_time[t], layout)
 
-        return velocity
+class Velocity:
+    """The vector field of a frozen DiT on packed rows. All that does not depend on the state is computed once."""
+
+    def __init__(self, dit: DiT, context: Tensor, text: Tensor, lengths: Sequence[int]) -> None:
+        self.dit, self.layout = dit, Layout(lengths, dit.shape, context.device)
+        self.condition = dit.condition_in(torch.cat([context, text], -1))
+
+    def __call__(self, x: Tensor, t: float, memory: Memory | None = None) -> Tensor:
+        return self.dit(x, self.condition, self.dit.frozen_modulation(t), self.layout, memory)

@@ -12,7 +12,8 @@ from datamodules.audio import resample
 from datamodules.records import InputError, Recording
 from datamodules.text import TAG
 from lsf.flows.base import Flow, Sample
-from lsf.flows.dit import DiT, Shape
+from lsf.flows.dit import DiT
+from lsf.flows.layout import Shape
 from lsf.flows.mel import log_mel
 
 RATE, HOP, BINS = 24_000, 256, 100

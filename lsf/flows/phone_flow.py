@@ -15,9 +15,10 @@ from datamodules.phones import PHONES, SILENCE
 from datamodules.records import InputError, Recording, Segment
 from lsf.calibration import Calibration
 from lsf.flows.base import Flow, Sample
-from lsf.flows.dit import DiT, Shape
+from lsf.flows.dit import DiT
 from lsf.flows.frontends import EncoderFrontEnd, MelFrontEnd
 from lsf.flows.hub import file_hash
+from lsf.flows.layout import Shape
 from lsf.flows.viterbi import viterbi
 
 FORMAT = 1

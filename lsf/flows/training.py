@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from datamodules.pieces import cut
 from datamodules.records import InputError, Recording
-from lsf.flows.dit import Layout
 from lsf.flows.frames import Frames, fit_classifier, fit_projection
 from lsf.flows.frontends import EncoderFrontEnd
+from lsf.flows.layout import Layout
 from lsf.flows.muon import Muon
 from lsf.flows.phone_flow import Design, PhoneFlow
 
