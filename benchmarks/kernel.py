@@ -5,15 +5,31 @@ PYTHONPATH=. python benchmarks/kernel.py [--device cuda] [--precision fp16] [--c
 
 import argparse
 import time
+from typing import NamedTuple
 
 import torch
 
+from lsf.core.traces import CHECKS, local_probes
 from lsf.flows.dit import DiT, Velocity
+from lsf.flows.focus import Focus
 from lsf.flows.layout import Shape
-from lsf.flows.products import freeze
+from lsf.flows.products import DTYPES, freeze
+from lsf.method import Method
 
 BASE = Shape(features=100, text_width=512, width=1024, depth=22, heads=16)
-CMU_KIDS_FRAMES, CMU_KIDS_PHONES_EACH = 9.1 * 3600 * 93.75, 145_000 / 5180
+PRESETS = {
+    "cmu_kids": Method(steps=32, context="per_segment", probes=4, noise="local"),
+    "fast": Method(solver="euler_ideal"),
+}
+CMU_KIDS_FRAMES, CMU_KIDS_PHONES_EACH, PHONE_FRAMES = 9.1 * 3600 * 93.75, 145_000 / 5180, 12
+
+
+class Costs(NamedTuple):
+    """Seconds for each kind of pass."""
+
+    plain: float  # forward, with no graph
+    forward: float
+    backward: float
 
 
 def random_dit():
@@ -27,22 +43,45 @@ def flops(frames):
     return frames * (BASE.depth * (16 * width**2 + 4 * frames * width) + 4 * BASE.kernel * width**2 // BASE.groups)
 
 
-def best_time(work, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def timed(work, *arguments):
+    """The result, and the seconds that it took."""
+    start, result = time.perf_counter(), work(*arguments)
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return result, time.perf_counter() - start
+
+
+def full_costs(field, x):
+    plain, x = timed(field, x, 0.5)[1], x.clone().requires_grad_()
+    velocity, forward = timed(field, x, 0.5)
+    return Costs(plain, forward, timed(torch.autograd.grad, velocity, x, x.detach())[1])
+
+
+def local_costs(focus, x):
+    """The full pass that remembers its keys and values, the local pass that follows, and one local probe."""
+    ((_, repeat), plain), x = timed(focus, x, 0.5), x.clone().requires_grad_()
+    velocity, forward = timed(repeat, x)
+    return Costs(plain, forward, timed(torch.autograd.grad, velocity, x, x.detach())[1])
+
+
+def best(runs):
+    return Costs(*map(min, zip(*runs)))
+
+
+def paper_seconds(full, local):
+    """One pass's rows through configs/cmu_kids.yaml."""
+    method = PRESETS["cmu_kids"]
+    probes = sum(local_probes(method.probes, t) for t in method.times[1:])
+    steps = full.plain + (method.steps - CHECKS) * local.plain + CHECKS * (full.forward + full.backward)
+    return steps + method.steps * local.forward + probes * local.backward
 
 
 def matmul_peak(precision, device="cpu"):
     """Operations a second in one large product."""
     size = 2048 if device == "cpu" else 8192
-    layer, x = freeze(torch.nn.Linear(size, size, device=device), precision), torch.randn(size, size, device=device)
-    return 2 * size**3 / best_time(lambda: layer(x), 8)
+    layer = freeze(torch.nn.Linear(size, size, device=device), precision)
+    x = torch.randn(size, size, device=device, dtype=DTYPES[precision])
+    return 2 * size**3 / min(timed(layer, x)[1] for _ in range(16))
 
 
 def main():
@@ -51,22 +90,24 @@ def main():
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--compile", action="store_true", default=None)
     parser.add_argument("--profile", action="store_true")
-    parser.add_argument("--rows", type=int, default=2)
+    parser.add_argument("--rows", type=int, default=3)
     parser.add_argument("--frames", type=int, default=590, help="CMU Kids' mean by default")
     options = parser.parse_args()
     dit, total = random_dit().to(options.device), options.rows * options.frames
     dit.freeze(options.precision, options.compile)
     x, context, text = (torch.randn(total, size, device=options.device) for size in (100, 100, 512))
     field = Velocity(dit, context, text, [options.frames] * options.rows)
-    forward = best_time(lambda: field(x, 0.5), 3)
-    y = x.clone().requires_grad_()
-    probed = best_time(lambda: torch.autograd.grad(field(y, 0.5), y, x), 3)
-    rate, peak = options.rows * flops(options.frames) / forward, matmul_peak(dit.precision, options.device)
-    print(f"{dit.precision}: forward {forward:.3g} s, with one probe {probed:.3g} s")
+    phones = torch.arange(total, device=x.device).view(options.rows, -1)[:, options.frames // 2 :][:, :PHONE_FRAMES]
+    full = best(full_costs(field, x) for _ in range(2))
+    local = best(local_costs(Focus(field, phones.flatten()), x) for _ in range(2))
+    rate, peak = options.rows * flops(options.frames) / full.plain, matmul_peak(dit.precision, options.device)
+    print(
+        f"{dit.precision}: forward {full.plain:.3g} s, a probe {full.backward:.3g} s, a local one {local.backward:.3g} s"
+    )
     print(f"{rate / 1e9:.0f} G operations a second, {rate / peak:.0%} of the matrix-product peak")
-    for name, rows, steps in (("the paper's scores", 2 * CMU_KIDS_PHONES_EACH, 32), ("fast", 2, 4)):
-        hours = CMU_KIDS_FRAMES / total * rows * (forward + steps * probed) / 3600
-        print(f"Scaled to CMU Kids, {name}: {hours:.3g} hours")
+    fast = (PRESETS["fast"].steps - 1) * (full.forward + full.backward)
+    for name, seconds in (("the paper's scores", CMU_KIDS_PHONES_EACH * paper_seconds(full, local)), ("fast", fast)):
+        print(f"Scaled to CMU Kids, {name}: {2 * CMU_KIDS_FRAMES / total * seconds / 3600:.3g} hours")
     if options.profile:
         with torch.profiler.profile() as profile:
             field(x, 0.5)

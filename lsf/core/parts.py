@@ -1,6 +1,7 @@
 """Sub-spaces of a state, and sums over them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -64,7 +65,7 @@ class Parts:
     def cosine(self, a: Tensor, b: Tensor) -> Tensor:
         return self.sum(a * b) / (self.norm(a) * self.norm(b)).clamp(min=1e-30)
 
-    @property
+    @cached_property
     def size(self) -> Tensor:
         return self.sum(torch.ones_like(self.index))
 

@@ -72,7 +72,7 @@ class DiT(nn.Module):
 
     def embed(self, x: Tensor, condition: Tensor, layout: Layout) -> Tensor:
         hidden = self.state_in(x) + condition
-        return hidden + layout.each(self._embed_position, hidden)
+        return hidden + layout.each(self._embed_position, hidden.flatten(0, -2)).view_as(hidden)
 
     def transform(self, hidden: Tensor, modulation: list[Tensor], attend: Attention) -> Tensor:
         for block, values in zip(self.blocks, modulation):

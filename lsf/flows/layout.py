@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-Memory = list[tuple[Tensor, Tensor]]  # keys and values, (rows, length, heads, channels), in the order of their use
+Memory = list[tuple[Tensor, Tensor]]  # keys and values, (frames, heads, channels), of each block
 
 
 @dataclass(frozen=True)
@@ -43,43 +43,37 @@ class Layout:
         angles = position[:, None] * 10_000 ** -(torch.arange(0, head, 2, device=device) / head)
         turned = torch.arange(shape.heads, device=device) < (shape.rotary_heads or shape.heads)
         angles = angles[:, None] * turned[:, None] if shape.rotary_heads else angles[:, None]
-        self.rotation = torch.polar(torch.ones_like(angles), angles)  # (position, heads or 1, head / 2)
+        rotation = torch.polar(torch.ones_like(angles), angles)
+        self.rotation = torch.cat([rotation[:length] for length in lengths])  # (frames, heads or 1, head / 2)
 
     def batches(self, x: Tensor) -> Iterator[Tensor]:
-        """Packed frames as (rows, length, channels) views."""
-        frames = x.flatten(0, -2)
-        blocks = frames.split([rows * length for rows, length in self.groups]) if self.groups[1:] else [frames]
+        """Packed (frames, ...) as (rows, length, ...) views."""
+        blocks = x.split([rows * length for rows, length in self.groups]) if self.groups[1:] else [x]
         return (block.unflatten(0, group) for block, group in zip(blocks, self.groups))
 
-    def each(self, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    def each(self, function: Callable[..., Tensor], *packed: Tensor) -> Tensor:
         """Apply `function` to every dense batch, so that no row sees another."""
-        out = [function(batch).flatten(0, 1) for batch in self.batches(x)]
-        return (torch.cat(out) if out[1:] else out[0]).unflatten(0, x.shape[:-1])
-
-    def heads(self, qkv: Tensor, positions: Tensor | slice) -> tuple[Tensor, Tensor, Tensor]:
-        """Queries, keys and values of shape (..., frames, heads, channels), turned by their positions."""
-        q, k, v = qkv.unflatten(-1, (3, self.shape.heads, -1)).unbind(-3)
-        rotation = self.rotation[positions]
-        # A view of v would keep all of qkv alive for the backward pass.
-        return _rotate(q, rotation), _rotate(k, rotation), v.contiguous()
+        out = [function(*batches).flatten(0, 1) for batches in zip(*map(self.batches, packed))]
+        return torch.cat(out) if out[1:] else out[0]
 
     def attend(self, qkv: Tensor, memory: Memory | None = None) -> Tensor:
         """Attention within each row. The keys and values are added to `memory`."""
+        q, k, v = split_heads(qkv.flatten(0, -2), self.shape.heads, self.rotation)
+        if memory is not None:
+            memory.append((k.detach(), v.detach()))
+        return self.each(self._attend_batch, q, k, v).reshape(*qkv.shape[:-1], -1)
 
-        def within(batch: Tensor) -> Tensor:
-            q, k, v = self.heads(batch, slice(batch.shape[1]))
-            if memory is not None:
-                memory.append((k.detach(), v.detach()))
-            q, k, v, reach = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), self.shape.reach
-            attended = banded_attention(q, k, v, reach) if reach else F.scaled_dot_product_attention(q, k, v)
-            return attended.transpose(1, 2).flatten(2)
-
-        return self.each(within, qkv)
+    def _attend_batch(self, *qkv: Tensor) -> Tensor:
+        (q, k, v), reach = (part.transpose(1, 2) for part in qkv), self.shape.reach
+        return (banded_attention(q, k, v, reach) if reach else F.scaled_dot_product_attention(q, k, v)).transpose(1, 2)
 
 
-def _rotate(x: Tensor, rotation: Tensor) -> Tensor:
-    pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
-    return torch.view_as_real(pairs * rotation).flatten(-2).to(x.dtype)
+def split_heads(qkv: Tensor, heads: int, rotation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Queries, keys and values of shape (frames, heads, channels), the first two turned by their positions."""
+    q, k, v = qkv.unflatten(-1, (3, heads, -1)).unbind(1)
+    pairs = (torch.view_as_complex(part.float().unflatten(-1, (-1, 2))) for part in (q, k))
+    q, k = (torch.view_as_real(pair * rotation).flatten(-2).to(v.dtype) for pair in pairs)
+    return q, k, v.clone()  # a view would keep all of qkv alive for the backward pass
 
 
 def banded_attention(q: Tensor, k: Tensor, v: Tensor, reach: int, block: int = 24) -> Tensor:
