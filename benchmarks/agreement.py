@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lsf.assessment import FALSE_ALARMS
-from lsf.calibration import Calibration
+from lsf.calibration import FALSE_ALARMS, Calibration
 from lsf.evaluation.bootstrap import Bootstrap
 from lsf.evaluation.rows import codes, numbers
 from lsf.evaluation.run_folder import RunFolder

@@ -1,6 +1,6 @@
 """Everything around the flow: start-up, each stage of a run, and ten times the usual size.
 
-python benchmarks/pipeline.py SPEECHOCEAN762 [start] [stages] [rows] [scale]
+python benchmarks/pipeline.py SPEECHOCEAN762 [start] [stages] [rows] [scale] [f5]
 """
 
 import os
@@ -37,6 +37,17 @@ print(f"{time.perf_counter() - start:.2f} s, {resource.getrusage(resource.RUSAGE
 PLAN = """import sys, pathlib, datamodules.module
 data = datamodules.module.SpeechDataModule(pathlib.Path(sys.argv[1]))
 data.digests(), data.plan((), 0, 1, 1)"""
+
+SHARE = """import sys, time
+start, spent = time.perf_counter(), []
+import lsf.cli, lsf.scorer
+def whiten(*given, plain=lsf.scorer.whiten):
+    begun, trajectory = time.perf_counter(), plain(*given)
+    spent.append(time.perf_counter() - begun)
+    return trajectory
+lsf.scorer.whiten = whiten
+lsf.cli.main()
+print(f"{sum(spent):.0f} s of {(whole := time.perf_counter() - start):.0f} s, {sum(spent) / whole:.1%}")"""
 
 
 def timed(name, work):
@@ -120,9 +131,28 @@ def scale(utterances, scratch):
         )
 
 
+def f5(utterances, scratch):
+    """Whitening's share of a whole `fast` run at Base size, start-up included, with alignments cached."""
+    from f5_tts.model import DiT
+    from safetensors.torch import save_file
+
+    weights = DiT(
+        dim=1024, depth=22, heads=16, ff_mult=2, text_dim=512, conv_layers=4, text_num_embeds=2545
+    ).state_dict()
+    weights = {f"ema_model.transformer.{key}": w if w.any() else w.normal_(std=0.03) for key, w in weights.items()}
+    save_file(weights, checkpoint := scratch / "F5TTS_v1_Base.safetensors")
+    del weights
+    for utterance in utterances[::42]:
+        prepare(utterance, Lexicon())
+    options = ["--config", "configs/speechocean762.yaml", "--config", "configs/fast.yaml", "--data.root", sys.argv[1]]
+    options += ["--data.every", "42", "--model.flow", "f5", "--model.checkpoint", checkpoint, "--out", scratch / "run"]
+    printed = subprocess.check_output([sys.executable, "-c", SHARE, "predict", *options], text=True)
+    print(f"Whitening, in a run on {len(utterances[::42])} utterances:", printed.splitlines()[-1])
+
+
 if __name__ == "__main__":
     listed = read_corpus("speechocean762", Path(sys.argv[1]), "test")
-    for part in (start, stages, rows, scale):
+    for part in (start, stages, rows, scale, f5):
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             with tempfile.TemporaryDirectory() as temporary:
                 os.environ["LSF_CACHE"] = temporary

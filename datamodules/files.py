@@ -1,5 +1,6 @@
 """Text files in, whole files out."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,11 @@ def read_text(path: Path) -> str:
 def read_lines(path: Path) -> list[str]:
     """The lines that are not blank, stripped."""
     return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def file_hash(path: Path, digits: int = 16) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:digits]
 
 
 def walk(root: Path) -> Iterator[Path]:

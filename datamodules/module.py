@@ -15,6 +15,7 @@ from tqdm import tqdm
 from datamodules.alignments import attach
 from datamodules.audio import estimate_seconds
 from datamodules.corpora import SAMPLE, Corpus, read_corpus
+from datamodules.files import file_hash
 from datamodules.lexicon import Lexicon
 from datamodules.preparation import align_ahead, prepare_or_skip
 from datamodules.records import InputError, Recording, Skipped, Utterance
@@ -84,9 +85,9 @@ class SpeechDataModule(LightningDataModule):
         return self.select(self.speakers)
 
     def select(self, speakers: Speakers) -> list[Utterance]:
-        held_out = set(sorted({u.speaker or u.id for u in self.listed})[3::4])
+        held_out = set(sorted({u.voice for u in self.listed})[3::4])
         sides = {"all": (True, False), "fit": (False,), "validation": (True,)}[speakers]
-        chosen = [u for u in self.listed if ((u.speaker or u.id) in held_out) in sides][:: self.every][: self.limit]
+        chosen = [u for u in self.listed if (u.voice in held_out) in sides][:: self.every][: self.limit]
         return list(attach(chosen, self.alignments)) if self.alignments else chosen
 
     def digests(self) -> dict[str, str]:
@@ -95,8 +96,7 @@ class SpeechDataModule(LightningDataModule):
         @cache
         def content(path: Path) -> str:
             try:
-                with path.open("rb") as file:
-                    return hashlib.file_digest(file, "sha256").hexdigest()
+                return file_hash(path, 64)
             except OSError:
                 return ""
 

@@ -33,8 +33,7 @@ def prepare(utterance: Utterance, lexicon: Lexicon) -> Recording:
             Segment(phone, start, end, words[i].text, i, source=words[i].source)
             for i, phone, start, end, _ in align(samples, rate, words)
         ]
-    speaker = utterance.speaker or utterance.id
-    recording = Recording(utterance.id, speaker, "", samples, rate, tuple(segments), own_alignment=given)
+    recording = Recording(utterance.id, utterance.voice, "", samples, rate, tuple(segments), own_alignment=given)
     text = " ".join(utterance.text.split() or [word[0].word for word in recording.words])
     return replace(recording, text=text, segments=_labelled(recording, utterance, lexicon))
 

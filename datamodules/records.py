@@ -56,6 +56,11 @@ class Utterance:
     alignment: Path | tuple[Interval, ...] | None = None  # a TextGrid, or the lines of a CTM
     problem: str = ""  # why it cannot be scored
 
+    @property
+    def voice(self) -> str:
+        """The speaker. An utterance that names none counts as a speaker of its own."""
+        return self.speaker or self.id
+
 
 @dataclass(frozen=True, slots=True)
 class Segment:

@@ -15,12 +15,12 @@ from datamodules.lexicon import Lexicon
 from datamodules.phones import IPA
 from datamodules.preparation import prepare
 from datamodules.records import Clip, InputError, Recording, Utterance
+from lsf.calibration import FALSE_ALARMS
 from lsf.flows.loading import load_flow
 from lsf.flows.phone_flow import PhoneFlow
 from lsf.method import Method
 from lsf.scorer import Scorer, Scores
 
-FALSE_ALARMS = 0.05
 LEAST_HEARD = 0.25  # a smaller share of phones heard as expected means that other words were spoken
 
 

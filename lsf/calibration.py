@@ -6,6 +6,7 @@ import numpy as np
 
 from datamodules.records import InputError
 
+FALSE_ALARMS = 0.05  # the share of correct phones to flag, by default
 SHARES = np.linspace(0, 0.5, 201)
 
 

@@ -30,11 +30,11 @@ class Detector(LightningModule):
         encoder: The hub name or folder of the flow's encoder, if it is kept elsewhere.
         steps: ODE steps from data to noise.
         sway: Below 0, the steps are denser near noise.
-        solver: The ODE solver.
+        solver: The ODE solver. `euler_ideal` takes the field at the two ends from theory, which saves three passes.
         context: Mask one segment at a time as the paper does, every n-th at once, or all at once.
         stride: That n, for `interleaved`.
         probes: Hutchinson probes for each step; 0 does no Jacobian work and gives no `ll`.
-        noise: The probes' distribution, or the exact trace.
+        noise: The probes' distribution, the exact trace, or `local` probes, which are far cheaper per segment.
         directions: Directional derivatives for `rdd`, `alpha` and `beta`; 0 leaves them out.
         window: The flow times that the `*_window` metrics cover.
         denoise: Add the denoising contrast with F5-TTS too.

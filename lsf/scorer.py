@@ -119,7 +119,7 @@ class Scorer:
 
     def measure(self, one: Pass) -> dict[str, Tensor]:
         method, reach = self.method, self.flow.dit.shape.receptive_field
-        local = one.focus() if method.noise == "local" else None
+        local = one.focus() if method.probes and method.noise == "local" else None
         probes = Probes(
             one.seeds(method.seed), method.probes, method.noise, method.directions, reach, local, method.seed
         )

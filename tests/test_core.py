@@ -68,6 +68,14 @@ def test_solvers_converge_at_their_order(solver, order):
     assert math.log2(errors[0] / errors[1]) > order - 0.2
 
 
+def test_ideal_ends_are_those_of_the_exact_flow():
+    """The Gaussian flow is the optimum of flow matching, so the three passes that are left out change nothing."""
+    ideal, plain = (lsf.diagnose(gaussian, X, MASKS, steps=4, solver=name) for name in ("euler_ideal", "euler"))
+    torch.testing.assert_close((ideal.scores, ideal.signals), (plain.scores, plain.signals))
+    with pytest.raises(ValueError, match="at least 2 steps"):
+        lsf.diagnose(gaussian, X, MASKS, steps=1, solver="euler_ideal")
+
+
 def test_a_straight_path_scores_one_in_every_window():
     found = lsf.diagnose(lambda x, t: MEAN.expand_as(x), X, MASKS, probes=0, window=(0.1, 0.45)).scores
     assert "ll" not in found

@@ -98,9 +98,10 @@ def test_quiet_audio_is_raised_and_overlong_text_refused(checkpoint):
         flow.sample(replace(loud, text="cat " * 10))
 
 
+@pytest.mark.parametrize("noise", ["rademacher", "local"])
 @pytest.mark.parametrize("context", ["per_segment", "interleaved", "shared"])
-def test_batch_and_order_change_nothing(checkpoint, context):
-    flow, method = load_f5(checkpoint), Method(steps=2, context=context, stride=2, denoise=True)
+def test_batch_and_order_change_nothing(checkpoint, context, noise):
+    flow, method = load_f5(checkpoint), Method(steps=5, context=context, stride=2, noise=noise, denoise=True)
     clips = [clip(30, [(1, 4), (4, 9), (12, 13)]), clip(17, [(3, 8)], "the mat"), clip(22, [(0, 5), (9, 22)])]
     together = Scorer(flow, method)(clips[::-1])[::-1]
     for one, batched in zip(clips, together):
@@ -133,8 +134,9 @@ def test_a_pass_that_runs_out_of_memory_is_split(checkpoint, monkeypatch):
         pytest.param("cuda", "fp16", True, 0.01, marks=pytest.mark.cuda),
     ],
 )
-def test_other_arithmetic_stays_near_fp32(checkpoint, device, precision, compiled, tolerance):
-    method, clips = Method(steps=2, probes=2, directions=int(not compiled)), [clip(30, [(1, 4), (4, 9)])]
+@pytest.mark.parametrize("noise", ["rademacher", "local"])
+def test_other_arithmetic_stays_near_fp32(checkpoint, device, precision, compiled, tolerance, noise):
+    method, clips = Method(4, probes=2, noise=noise, directions=int(not compiled)), [clip(30, [(1, 4), (4, 9)])]
     (expected,), flow = Scorer(load_f5(checkpoint), method)(clips), load_f5(checkpoint).to(device)
     flow.dit.freeze(precision, compiled)
     (found,) = Scorer(flow, method)(clips)

@@ -37,7 +37,8 @@ class Predict(Command):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--out", type=Path | None, default=None, help="The run folder; by default, under runs/.")
         parser.add_argument("--wandb", type=Tracking, default=Tracking())
-        parser.link_arguments("data.level", "model.level")
+        # Linking at instantiation builds the data first, so a wrong folder is refused before any weights load.
+        parser.link_arguments("data.level", "model.level", apply_on="instantiate")
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         asked = self.config.trainer

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lsf.calibration import FALSE_ALARMS
+
 if TYPE_CHECKING:
     from lsf.assessment import Assessment
 
@@ -18,7 +20,11 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     parser.add_argument("--report", type=Path, metavar="PAGE.html", help="also write a page, with the audio in it")
     parser.add_argument(
-        "--false-alarms", type=float, default=0.05, metavar="RATE", help="share of correct phones to flag (0.05)"
+        "--false-alarms",
+        type=float,
+        default=FALSE_ALARMS,
+        metavar="RATE",
+        help="share of correct phones to flag (%(default)s)",
     )
     parser.add_argument("--flow", default="wav2vec2", help="wav2vec2 (default), mel, or a folder from `lsf fit`")
     parser.add_argument("--encoder", help="a folder that holds the flow's encoder, in place of the hub")

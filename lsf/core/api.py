@@ -60,7 +60,7 @@ def diagnose(
         data_time: Its time at data. Results always use 0 for noise and 1 for data.
         steps: ODE steps.
         sway: Below 0, the steps are denser near noise.
-        solver: The ODE solver.
+        solver: The ODE solver. `euler_ideal` suits only flow matching on straight paths from independent noise.
         probes: Hutchinson probes for each step; 0 gives no `ll`.
         noise: Their distribution, or `exact` for one backward pass per coordinate.
         directions: Directional derivatives for `rdd`, `alpha` and `beta`.

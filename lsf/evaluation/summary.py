@@ -24,7 +24,7 @@ def summarise(
     labels = numbers(merged.rows, "label")
     totals = {
         "utterances": len(utterances),
-        "speakers": len({utterance.speaker or utterance.id for utterance in utterances}),
+        "speakers": len({utterance.voice for utterance in utterances}),
         "utterances_scored": len(merged.seconds),
         "skipped": len(merged.skipped),
         "phones": len(labels),

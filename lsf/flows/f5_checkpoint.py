@@ -8,9 +8,10 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
+from datamodules.files import file_hash
 from datamodules.records import InputError
 from lsf.flows.f5 import BINS, F5, read_vocabulary
-from lsf.flows.hub import fetch, file_hash
+from lsf.flows.hub import fetch
 from lsf.flows.layout import Shape
 
 Architecture = Literal["F5TTS_v1_Base", "F5TTS_v1_Small", "F5TTS_Base", "F5TTS_Small"]

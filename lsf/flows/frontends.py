@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from datamodules.audio import resample
-from datamodules.files import atomically, cache_folder
+from datamodules.files import atomically, cache_folder, file_hash
 from datamodules.records import InputError, Recording
-from lsf.flows.hub import fetch, file_hash
+from lsf.flows.hub import fetch
 from lsf.flows.mel import log_mel
 
 RATE, HOP, BINS = 16_000, 320, 40

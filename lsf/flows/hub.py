@@ -1,6 +1,5 @@
 """Files from the Hugging Face hub. A cached copy is used without contacting it."""
 
-import hashlib
 from pathlib import Path
 
 from datamodules.records import InputError
@@ -15,8 +14,3 @@ def fetch(repository: str, filename: str) -> Path:
     except Exception as error:  # the hub client raises its own errors, httpx's and OSError
         reason = str(error).strip().partition("\n")[0]
         raise InputError(f"could not get {filename} from https://huggingface.co/{repository}: {reason}") from error
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -10,14 +10,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from datamodules.files import atomically
+from datamodules.files import atomically, file_hash
 from datamodules.phones import PHONES, SILENCE
 from datamodules.records import InputError, Recording, Segment
 from lsf.calibration import Calibration
 from lsf.flows.base import Flow, Sample
 from lsf.flows.dit import DiT
 from lsf.flows.frontends import EncoderFrontEnd, MelFrontEnd
-from lsf.flows.hub import file_hash
 from lsf.flows.layout import Shape
 from lsf.flows.viterbi import viterbi
 
