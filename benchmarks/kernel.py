@@ -101,9 +101,7 @@ def main():
     full = best(full_costs(field, x) for _ in range(2))
     local = best(local_costs(Focus(field, phones.flatten()), x) for _ in range(2))
     rate, peak = options.rows * flops(options.frames) / full.plain, matmul_peak(dit.precision, options.device)
-    print(
-        f"{dit.precision}: forward {full.plain:.3g} s, a probe {full.backward:.3g} s, a local one {local.backward:.3g} s"
-    )
+    print(dit.precision, f"forward {full.plain:.3g} s, probe {full.backward:.3g} s, local probe {local.backward:.3g} s")
     print(f"{rate / 1e9:.0f} G operations a second, {rate / peak:.0%} of the matrix-product peak")
     fast = (PRESETS["fast"].steps - 1) * (full.forward + full.backward)
     for name, seconds in (("the paper's scores", CMU_KIDS_PHONES_EACH * paper_seconds(full, local)), ("fast", fast)):

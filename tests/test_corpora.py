@@ -49,7 +49,7 @@ def assert_reasons(skipped, expected):
 
 
 def textgrid(intervals, tier="phones"):
-    head = f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = -0\nxmax = 2\ntiers? <exists>\nsize = 1\nitem []:\n item [1]:\n  class = "IntervalTier"\n  name = "{tier}"\n  xmin = 0\n  xmax = 2\n  intervals: size = {len(intervals)}\n'
+    head = f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = -0\nxmax = 2\ntiers? <exists>\nsize = 1\nitem []:\n item [1]:\n  class = "IntervalTier"\n  name = "{tier}"\n  xmin = 0\n  xmax = 2\n  intervals: size = {len(intervals)}\n'  # noqa: E501
     return head + "".join(
         f'  intervals [{i}]:\n   xmin = {a}\n   xmax = {b}\n   text = "{s}"\n'
         for i, (a, b, s) in enumerate(intervals, 1)
@@ -226,7 +226,7 @@ def test_exported_textgrids_and_csv_read_back(tmp_path, sample_run):
 def test_textgrid_forms(tmp_path):
     expected = [(0, 0.05, ""), (0.05, 0.5, "K")]
     long = textgrid([("-0", "5e-2", ""), ("5E-02", 0.5, "K")], "kim - Phones")
-    short = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n2\n<exists>\n1\n"IntervalTier"\n"phones"\n0\n2\n2\n0\n0.05\n""\n0.05\n0.5\n"K"\n'
+    short = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n2\n<exists>\n1\n"IntervalTier"\n"phones"\n0\n2\n2\n0\n0.05\n""\n0.05\n0.5\n"K"\n'  # noqa: E501
     for content in (
         long.encode("utf-16"),
         long.replace("\n", "\r\n"),
