@@ -20,11 +20,18 @@ from datamodules.lexicon import Lexicon
 from datamodules.preparation import prepare
 from lsf.flows.f5 import read_vocabulary
 from lsf.flows.f5_checkpoint import from_state
+from lsf.method import Method
 from lsf.rows import Packer, Pass, Row
 from lsf.scorer import Scorer
 
 STEPS, PROBES = 32, 10  # the paper's
-WORK = ["One forward pass", "One forward pass and ten probes", "The paper's ten scores", "All ten scores with `fast`"]
+WORK = [
+    "One forward pass",
+    "One forward pass and ten probes",
+    "The paper's ten scores",
+    "The same, `interleaved` with one Rademacher probe",
+    "All ten scores with `fast`",
+]
 MEMORY = {
     "30 phones, one probe": "30 1 1 shared rademacher",
     "300 phones, three probes, two utterances": "300 3 2 shared rademacher",
@@ -59,12 +66,16 @@ def measure(stock, flows, recording, repeats):
     def same_passes(costs):
         return [costs.plain / count, (costs.forward + PROBES * costs.backward) / count]
 
+    def trajectories(costs, number, probes):
+        return 2 * number * (costs.plain + STEPS * (costs.forward + probes * costs.backward)) / count
+
     theirs, *ours = map(best, zip(*(list(one_round()) for _ in range(repeats))))
-    protocol = 2 * phones * (theirs.plain + STEPS * (theirs.forward + PROBES * theirs.backward)) / count
-    found = [[*same_passes(theirs), protocol, protocol]]
+    protocol = trajectories(theirs, phones, PROBES)
+    found = [[*same_passes(theirs), protocol, protocol, protocol]]
     for flow, full, local in zip(flows, ours[::2], ours[1::2]):
         fast = min(timed(Scorer(flow, PRESETS["fast"]), [recording])[1] for _ in range(repeats))
-        found.append([*same_passes(full), 2 * phones * paper_seconds(full, local) / count, fast])
+        paper = 2 * phones * paper_seconds(full, local) / count
+        found.append([*same_passes(full), paper, trajectories(full, Method.stride, 1), fast])
     return found
 
 
