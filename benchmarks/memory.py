@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 from kernel import BASE
 
+import lsf.commands.predict  # noqa: F401  # all that a run holds in memory
 from datamodules.records import Recording, Segment
 from lsf.flows.f5 import F5, read_vocabulary
 from lsf.method import Method

@@ -11,10 +11,10 @@ from torch import Tensor
 from lsf.core.denoising import denoising_error
 from lsf.core.parts import Parts
 from lsf.flows.base import Flow
-from lsf.flows.dit import Velocity
+from lsf.flows.dit import CPU_FRAMES, Velocity
 from lsf.flows.focus import Focus
 
-CPU_FRAMES, GPU_FRAMES = 2048, 65_536  # larger passes are no faster
+GPU_FRAMES = 65_536  # in one pass, at most
 
 
 @dataclass(frozen=True)

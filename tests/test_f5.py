@@ -111,6 +111,14 @@ def test_batch_and_order_change_nothing(checkpoint, context, noise):
             assert batched.metrics[name] == pytest.approx(values, abs=1e-4 * max(scale, 1)), name
 
 
+@pytest.mark.parametrize("noise", ["rademacher", "local"])
+def test_recomputing_a_long_rows_activations_changes_nothing(checkpoint, monkeypatch, noise):
+    scorer, clips = Scorer(load_f5(checkpoint), Method(probes=2, noise=noise)), [clip(30, [(1, 4), (4, 9)])]
+    (kept,) = scorer(clips)
+    monkeypatch.setattr("lsf.flows.dit.CPU_FRAMES", 10)
+    assert scorer(clips)[0].signals["trace"] == pytest.approx(kept.signals["trace"])
+
+
 def test_a_pass_that_runs_out_of_memory_is_split(checkpoint, monkeypatch):
     flow, method, clips = load_f5(checkpoint), Method(steps=2, context="per_segment"), [clip(30, [(1, 4), (4, 9)])]
     (expected,), build = Scorer(flow, method)(clips), Pass.__init__

@@ -7,11 +7,13 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from lsf.flows.layout import Layout, Memory, Shape
 from lsf.flows.products import WIDE, Precision, choose_precision, freeze
 
 Attention = Callable[[Tensor], Tensor]  # from the frames' queries, keys and values, side by side
+CPU_FRAMES = 2048  # in one pass; larger passes are no faster
 
 
 def modulate(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
@@ -29,7 +31,10 @@ class Block(nn.Module):
         self.down: nn.Module = nn.Linear(2 * width, width)
 
     def forward(self, x: Tensor, modulation: Sequence[Tensor], attend: Attention) -> Tensor:
-        return self.update(x, attend(self.project(x, *modulation[:2])), *modulation[2:])
+        given = x, attend(self.project(x, *modulation[:2])), *modulation[2:]
+        if x.is_cpu and x.requires_grad and len(x) > CPU_FRAMES:  # a long row trades time for 3/8 of its activations
+            return checkpoint(self.update, *given, use_reentrant=False)
+        return self.update(*given)
 
     def project(self, x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
         return self.qkv(modulate(x, shift, scale))
