@@ -79,9 +79,9 @@ def arithmetic(samples):
 
 def probes(samples):
     """The standard deviation over seeds. Ten Gaussian probes are shared by the conditions here, unlike the paper's."""
-    picks = short_picks(samples, 30)
+    picks = short_picks(samples, 60)
     for method in (replace(PAPER, probes=10, noise="gaussian"), PAPER, replace(PAPER, probes=1, noise="rademacher")):
-        runs = [metrics(replace(method, seed=seed), picks) for seed in range(5)]
+        runs = [metrics(replace(method, seed=seed), picks) for seed in range(12)]
         errors = {name: np.var([run[name] for run in runs], 0, ddof=1).mean() ** 0.5 for name in ("ll", "ll_rel")}
         print(
             f"{method.probes} {method.noise}:", *(f"{name} {error:.3f}" for name, error in errors.items()), flush=True
