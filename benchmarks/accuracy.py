@@ -1,6 +1,6 @@
 """What the fast settings cost in accuracy, on the `mel` flow.
 
-python benchmarks/accuracy.py SPEECHOCEAN762 [protocol] [arithmetic] [probes] [--split train --speakers validation]
+python benchmarks/accuracy.py SPEECHOCEAN762 [protocol] [arithmetic] [probes] [--split train]
 """
 
 import argparse
@@ -9,41 +9,32 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from kernel import PRESETS
 from scipy.stats import spearmanr
 
 from datamodules.module import SpeechDataModule
 from datamodules.records import Recording
-from lsf.core.metrics import with_relative
 from lsf.evaluation.bootstrap import Bootstrap
 from lsf.flows.loading import load_flow
-from lsf.rows import Row
-from lsf.scorer import Scorer
+from lsf.scoring.scorer import Scorer
 
 PAPER, FAST = PRESETS["cmu_kids"], PRESETS["fast"]
 
 
 def metrics(method, picks, precision="fp32"):
     """Of just these (sample, segment) pairs, from the trajectories that `method` gives them."""
-    scorer, found = Scorer(load_flow("mel"), method), []
-    scorer.flow.dit.freeze(precision)
-    for given in (True, False):
-        rows, wanted, slot = [], [], 0
-        for sample, i in picks:
-            group = next(group for group in method.groups(len(sample.spans)) if i in group)
-            text, slots = scorer.flow.text(sample, given), slot + torch.arange(len(group))
-            rows.append(Row(sample.features, text, sample.spans[list(group)], slots))
-            wanted.append(slot + group.index(i))
-            slot += len(group)
-        results = scorer.packer.gather(rows, scorer.measure)
-        found.append({name: values[wanted] for name, values in results.items() if values.ndim == 1 and name != "error"})
-    return {name: values.numpy() for name, values in with_relative(*found).items()}
+    flow = load_flow("mel")
+    flow.freeze(precision)
+    found = Scorer(flow, method).trajectories(picks).metrics
+    return {name: values for name, values in found.items() if name != "denoise"}
 
 
 def short_picks(samples, count):
     """One random segment of each of the shortest utterances."""
-    chance, shortest = random.Random(0), sorted(samples, key=lambda sample: len(sample.features))[:count]
+    chance, shortest = (
+        random.Random(0),
+        sorted(samples, key=lambda sample: len(sample.features))[:count],
+    )
     return [(sample, chance.randrange(len(sample.spans))) for sample in shortest]
 
 
@@ -56,35 +47,62 @@ def protocol(samples):
     for right, wrong in pools.values():
         picks += wrong and wrong + chance.sample(right, min(max(len(wrong), 15), len(right)))
     segments = [sample.recording.segments[i] for sample, i in picks]
-    columns = [s.label for s in segments], [s.phone for s in segments], [s.recording.speaker for s, _ in picks]
-    bootstrap, paper = Bootstrap(*map(np.array, columns)), metrics(replace(PAPER, probes=0), picks)
+    recordings = [sample.recording for sample, _ in picks]
+    columns = [s.label for s in segments], [s.phone for s in segments]
+    columns += [r.speaker for r in recordings], [r.id for r in recordings]
+    bootstrap = Bootstrap(*map(np.array, columns))
+    paper = metrics(replace(PAPER, probes=0), picks)
     print(f"{len(picks)} segments, {sum(columns[0])} mispronounced")
     for label, method in (("fast", FAST), ("interleaved", replace(PAPER, context="interleaved"))):
         found = metrics(replace(method, probes=0), picks)
         for name in ("cos_rel", "disp_rel"):
-            ours, theirs = (bootstrap.aurocs(scores[name])["macro"] for scores in (found, paper))
+            ours, theirs = (
+                bootstrap.figures(scores[name])["auroc_macro"] for scores in (found, paper)
+            )
             change = f"{ours[0] - theirs[0]:+.3f} {np.round(bootstrap.interval(ours - theirs), 3)}"
             rho = spearmanr(found[name], paper[name]).statistic
-            print(f"{label}, {name}: {ours[0]:.3f} against {theirs[0]:.3f}, {change}; Spearman {rho:.3f}", flush=True)
+            print(
+                f"{label}, {name}: {ours[0]:.3f} against {theirs[0]:.3f}, {change};",
+                f"Spearman {rho:.3f}",
+                flush=True,
+            )
 
 
 def arithmetic(samples):
-    for label, method, picks in (("fast", FAST, short_picks(samples, 400)), ("paper", PAPER, short_picks(samples, 40))):
+    for label, method, picks in (
+        ("fast", FAST, short_picks(samples, 400)),
+        ("paper", PAPER, short_picks(samples, 40)),
+    ):
         exact = metrics(method, picks)
         for precision in ("fp16", "bf16", "int8"):
             found = metrics(method, picks, precision)
-            rho, worst = min((spearmanr(values, exact[name]).statistic, name) for name, values in found.items())
-            print(f"{label}, {precision}: lowest Spearman {rho:.4f} ({worst}) on {len(picks)} segments", flush=True)
+            rho, worst = min(
+                (spearmanr(values, exact[name]).statistic, name) for name, values in found.items()
+            )
+            print(
+                f"{label}, {precision}: lowest Spearman {rho:.4f} ({worst})",
+                f"on {len(picks)} segments",
+                flush=True,
+            )
 
 
 def probes(samples):
-    """The standard deviation over seeds. Ten Gaussian probes are shared by the conditions here, unlike the paper's."""
+    """The standard deviation over seeds. Unlike the paper's, the conditions share their probes."""
     picks = short_picks(samples, 60)
-    for method in (replace(PAPER, probes=10, noise="gaussian"), PAPER, replace(PAPER, probes=1, noise="rademacher")):
+    for method in (
+        replace(PAPER, probes=10, noise="gaussian"),
+        PAPER,
+        replace(PAPER, probes=1, noise="rademacher"),
+    ):
         runs = [metrics(replace(method, seed=seed), picks) for seed in range(12)]
-        errors = {name: np.var([run[name] for run in runs], 0, ddof=1).mean() ** 0.5 for name in ("ll", "ll_rel")}
+        errors = {
+            name: np.var([run[name] for run in runs], 0, ddof=1).mean() ** 0.5
+            for name in ("ll", "ll_rel")
+        }
         print(
-            f"{method.probes} {method.noise}:", *(f"{name} {error:.3f}" for name, error in errors.items()), flush=True
+            f"{method.probes} {method.noise}:",
+            *(f"{name} {error:.3f}" for name, error in errors.items()),
+            flush=True,
         )
 
 
@@ -96,7 +114,9 @@ def main():
     parser.add_argument("--split", default="test")
     parser.add_argument("--speakers", default="all")
     options = parser.parse_args()
-    data = SpeechDataModule(options.corpus, "speechocean762", options.split, speakers=options.speakers)
+    data = SpeechDataModule(
+        options.corpus, "speechocean762", options.split, speakers=options.speakers
+    )
     flow = load_flow("mel")
     samples = [flow.sample(r) for r in data.stream(data.utterances) if isinstance(r, Recording)]
     for name in options.checks:

@@ -1,6 +1,6 @@
 """The tuned DiT alone at Base size, on the CPU or a GPU. Needs only torch and numpy.
 
-PYTHONPATH=. python benchmarks/kernel.py [--device cuda] [--precision fp16] [--compile] [--rows 64] [--profile]
+PYTHONPATH=. python benchmarks/kernel.py [--device cuda] [--precision fp16] [--rows 64]
 """
 
 import argparse
@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import torch
 
+from lsf.core.method import Method
 from lsf.core.traces import CHECKS, local_probes
-from lsf.flows.dit import DiT, Velocity
-from lsf.flows.focus import Focus
-from lsf.flows.layout import Shape
-from lsf.flows.products import DTYPES, freeze
-from lsf.method import Method
+from lsf.nn.dit import DiT
+from lsf.nn.field import PackedField
+from lsf.nn.focus import Focus
+from lsf.nn.layout import Shape
+from lsf.nn.products import DTYPES, fastest_precision, frozen_linear
 
 BASE = Shape(features=100, text_width=512, width=1024, depth=22, heads=16)
 PRESETS = {
@@ -40,7 +41,10 @@ def random_dit():
 def flops(frames):
     """Of one forward pass over one row: projections, attention and the position convolutions."""
     width = BASE.width
-    return frames * (BASE.depth * (16 * width**2 + 4 * frames * width) + 4 * BASE.kernel * width**2 // BASE.groups)
+    return frames * (
+        BASE.depth * (16 * width**2 + 4 * frames * width)
+        + 4 * BASE.kernel * width**2 // BASE.groups
+    )
 
 
 def timed(work, *arguments):
@@ -58,7 +62,7 @@ def full_costs(field, x):
 
 
 def local_costs(focus, x):
-    """The full pass that remembers its keys and values, the local pass that follows, and one local probe."""
+    """The full pass that remembers its keys and values, the local pass, and one local probe."""
     ((_, repeat), plain), x = timed(focus, x, 0.5), x.clone().requires_grad_()
     velocity, forward = timed(repeat, x)
     return Costs(plain, forward, timed(torch.autograd.grad, velocity, x, x.detach())[1])
@@ -72,14 +76,18 @@ def paper_seconds(full, local):
     """One pass's rows through configs/cmu_kids.yaml."""
     method = PRESETS["cmu_kids"]
     probes = sum(local_probes(method.probes, t) for t in method.times[1:])
-    steps = full.plain + (method.steps - CHECKS) * local.plain + CHECKS * (full.forward + full.backward)
+    steps = (
+        full.plain + (method.steps - CHECKS) * local.plain + CHECKS * (full.forward + full.backward)
+    )
     return steps + method.steps * local.forward + probes * local.backward
 
 
 def matmul_peak(precision, device="cpu"):
     """Operations a second in one large product."""
     size = 2048 if device == "cpu" else 8192
-    layer = freeze(torch.nn.Linear(size, size, device=device), precision)
+    layer = frozen_linear(
+        torch.nn.Linear(size, size, device=device).requires_grad_(False), precision
+    )
     x = torch.randn(size, size, device=device, dtype=DTYPES[precision])
     return 2 * size**3 / min(timed(layer, x)[1] for _ in range(16))
 
@@ -87,25 +95,41 @@ def matmul_peak(precision, device="cpu"):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--precision", default="auto")
+    parser.add_argument("--precision")
     parser.add_argument("--compile", action="store_true", default=None)
     parser.add_argument("--profile", action="store_true")
     parser.add_argument("--rows", type=int, default=3)
     parser.add_argument("--frames", type=int, default=590, help="CMU Kids' mean by default")
     options = parser.parse_args()
-    dit, total = random_dit().to(options.device), options.rows * options.frames
-    dit.freeze(options.precision, options.compile)
+    precision = options.precision or fastest_precision(torch.device(options.device), BASE.width)
+    dit = random_dit().to(options.device)
+    dit.freeze(precision, options.compile)
+    total = options.rows * options.frames
     x, context, text = (torch.randn(total, size, device=options.device) for size in (100, 100, 512))
-    field = Velocity(dit, context, text, [options.frames] * options.rows)
-    phones = torch.arange(total, device=x.device).view(options.rows, -1)[:, options.frames // 2 :][:, :PHONE_FRAMES]
+    field = PackedField(dit, context, text, [options.frames] * options.rows)
+    phones = torch.arange(total, device=x.device).view(options.rows, -1)[:, options.frames // 2 :][
+        :, :PHONE_FRAMES
+    ]
     full = best(full_costs(field, x) for _ in range(2))
     local = best(local_costs(Focus(field, phones.flatten()), x) for _ in range(2))
-    rate, peak = options.rows * flops(options.frames) / full.plain, matmul_peak(dit.precision, options.device)
-    print(dit.precision, f"forward {full.plain:.3g} s, probe {full.backward:.3g} s, local probe {local.backward:.3g} s")
+    rate, peak = (
+        options.rows * flops(options.frames) / full.plain,
+        matmul_peak(precision, options.device),
+    )
+    print(
+        precision,
+        f"forward {full.plain:.3g} s, probe {full.backward:.3g} s,",
+        f"local probe {local.backward:.3g} s",
+    )
     print(f"{rate / 1e9:.0f} G operations a second, {rate / peak:.0%} of the matrix-product peak")
     fast = (PRESETS["fast"].steps - 1) * (full.forward + full.backward)
-    for name, seconds in (("the paper's scores", CMU_KIDS_PHONES_EACH * paper_seconds(full, local)), ("fast", fast)):
-        print(f"Scaled to CMU Kids, {name}: {2 * CMU_KIDS_FRAMES / total * seconds / 3600:.3g} hours")
+    for name, seconds in (
+        ("the paper's scores", CMU_KIDS_PHONES_EACH * paper_seconds(full, local)),
+        ("fast", fast),
+    ):
+        print(
+            f"Scaled to CMU Kids, {name}: {2 * CMU_KIDS_FRAMES / total * seconds / 3600:.3g} hours"
+        )
     if options.profile:
         with torch.profiler.profile() as profile:
             field(x, 0.5)

@@ -16,15 +16,15 @@ import soundfile
 
 from datamodules import audio
 from datamodules.corpora import read_corpus
-from datamodules.lexicon import Lexicon
 from datamodules.preparation import prepare
-from lsf.evaluation.auroc import evaluate
+from datamodules.pronunciation.lexicon import Lexicon
+from lsf.core.method import Method
+from lsf.evaluation.accuracy import evaluate
 from lsf.evaluation.bootstrap import Bootstrap
-from lsf.evaluation.rows import Prediction, to_table
-from lsf.evaluation.run_folder import RunFolder
 from lsf.flows.loading import load_flow
-from lsf.method import Method
-from lsf.scorer import Scorer
+from lsf.runs.folder import RunFolder
+from lsf.runs.prediction import to_prediction
+from lsf.scoring.scorer import Scorer
 
 LSF = [sys.executable, "-m", "lsf"]
 LOAD = """import torch, transformers
@@ -33,21 +33,23 @@ transformers.AutoModel.from_pretrained("facebook/wav2vec2-base-960h", local_file
 WATCH = """import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
-print(f"{time.perf_counter() - start:.2f} s, {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.2f} GB")"""
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(f"{time.perf_counter() - start:.2f} s, {peak / 1e6:.2f} GB")"""
 PLAN = """import sys, pathlib, datamodules.module
 data = datamodules.module.SpeechDataModule(pathlib.Path(sys.argv[1]))
-data.digests(), data.plan((), 0, 1, 1)"""
+data.digests, data.predict_dataloader()"""
 
 SHARE = """import sys, time
 start, spent = time.perf_counter(), []
-import lsf.cli, lsf.scorer
-def whiten(*given, plain=lsf.scorer.whiten):
+import lsf.cli, lsf.scoring.scorer
+def whiten(*given, plain=lsf.scoring.scorer.whiten):
     begun, trajectory = time.perf_counter(), plain(*given)
     spent.append(time.perf_counter() - begun)
     return trajectory
-lsf.scorer.whiten = whiten
+lsf.scoring.scorer.whiten = whiten
 lsf.cli.main()
-print(f"{sum(spent):.0f} s of {(whole := time.perf_counter() - start):.0f} s, {sum(spent) / whole:.1%}")"""
+whole = time.perf_counter() - start
+print(f"{sum(spent):.0f} s of {whole:.0f} s, {sum(spent) / whole:.1%}")"""
 
 
 def timed(name, work):
@@ -78,15 +80,26 @@ def start(utterances, scratch):
 
 def stages(utterances, scratch):
     chosen, flow, lexicon = utterances[::42], load_flow("wav2vec2"), Lexicon()
-    flow.dit.freeze()
-    timed(f"Decoding {len(chosen)} utterances", lambda: [audio.load(utterance.clip) for utterance in chosen])
-    timed("Decoding and aligning, on one core", lambda: [prepare(utterance, lexicon) for utterance in chosen])
-    recordings = timed("The same, cached", lambda: [prepare(utterance, lexicon) for utterance in chosen])
+    flow.freeze()
+    timed(
+        f"Decoding {len(chosen)} utterances",
+        lambda: [audio.load(utterance.clip) for utterance in chosen],
+    )
+    timed(
+        "Decoding and aligning, on one core",
+        lambda: [prepare(utterance, lexicon) for utterance in chosen],
+    )
+    recordings = timed(
+        "The same, cached", lambda: [prepare(utterance, lexicon) for utterance in chosen]
+    )
     print(f"({sum(recording.seconds for recording in recordings):.0f} s of audio)")
     timed("The encoder alone", lambda: [flow.front_end(recording) for recording in recordings])
-    scores = timed("The encoder and all of the wav2vec2 flow's metrics", lambda: Scorer(flow, Method())(recordings))
+    scores = timed(
+        "The encoder and all of the wav2vec2 flow's metrics",
+        lambda: Scorer(flow, Method())(recordings),
+    )
     timed("All of the mel flow's metrics", lambda: Scorer(load_flow("mel"), Method())(recordings))
-    timed("Writing", lambda: RunFolder(scratch).save(Prediction(to_table(list(zip(recordings, scores))), {}, [])))
+    timed("Writing", lambda: RunFolder(scratch).batches.save(to_prediction(recordings, scores, [])))
 
 
 def rows(utterances, scratch):
@@ -97,28 +110,47 @@ def rows(utterances, scratch):
         random.integers(125, size=size),
     )
     scores = random.normal(size=size) - labels
-    timed("AUROC of a million rows", lambda: evaluate(scores, labels, phones))
-    timed("Its bootstrap", lambda: Bootstrap(labels, phones, speakers).aurocs(scores))
+    recordings = np.arange(size) // 25
+    described = {"utterance": recordings, "phone": phones, "label": labels.astype(int)}
+    timed("Accuracy of a million rows", lambda: evaluate(pa.table(described | {"x": scores})))
+    timed("Its bootstrap", lambda: Bootstrap(labels, phones, speakers, recordings).figures(scores))
     process("lsf predict on the sample", *LSF, "predict", "--out", scratch / "run")
     for name in ("scores", "signals", "utterances"):
         table = RunFolder(scratch / "run").table(name)
         copies = (
-            table.set_column(0, "utterance", pa.array([f"{i}{u}" for u in table[0].to_pylist()])) for i in range(600)
+            table.set_column(0, "utterance", pa.array([f"{i}{u}" for u in table[0].to_pylist()]))
+            for i in range(600)
         )
         pa.parquet.write_table(pa.concat_tables(copies), scratch / "run" / f"{name}.parquet")
-    process(f"lsf report on {len(RunFolder(scratch / 'run').table()):,} segments", *LSF, "report", scratch / "run")
+    process(
+        f"lsf report on {len(RunFolder(scratch / 'run').table()):,} segments",
+        *LSF,
+        "report",
+        scratch / "run",
+    )
 
 
 def scale(utterances, scratch):
     for count in (5_000, 50_000):
-        lines = (f"{i},{(u := utterances[i % len(utterances)]).clip.path},{u.text}\n" for i in range(count))
+        lines = (
+            f"{i},{(u := utterances[i % len(utterances)]).clip.path},{u.text}\n"
+            for i in range(count)
+        )
         (scratch / "list.csv").write_text("id,audio,text\n" + "".join(lines))
-        process(f"Listing, hashing and planning {count:,} utterances", sys.executable, "-c", PLAN, scratch / "list.csv")
+        process(
+            f"Listing, hashing and planning {count:,} utterances",
+            sys.executable,
+            "-c",
+            PLAN,
+            scratch / "list.csv",
+        )
     for minutes in (1, 10):
         total = np.cumsum([audio.estimate_seconds(utterance.clip) for utterance in utterances])
         chosen, folder = utterances[: total.searchsorted(60 * minutes)], scratch / f"{minutes}min"
         folder.mkdir()
-        soundfile.write(folder / "a.flac", np.concatenate([audio.load(u.clip)[0] for u in chosen]), 16_000)
+        soundfile.write(
+            folder / "a.flac", np.concatenate([audio.load(u.clip)[0] for u in chosen]), 16_000
+        )
         (folder / "a.txt").write_text("\n".join(utterance.text for utterance in chosen))
         process(
             f"lsf predict on a {minutes}-minute recording",
@@ -132,20 +164,39 @@ def scale(utterances, scratch):
 
 
 def f5(utterances, scratch):
-    """Whitening's share of a whole `fast` run at Base size, start-up included, with alignments cached."""
+    """Whitening's share of a whole `fast` run at Base size, with alignments cached."""
     from f5_tts.model import DiT
     from safetensors.torch import save_file
 
     weights = DiT(
         dim=1024, depth=22, heads=16, ff_mult=2, text_dim=512, conv_layers=4, text_num_embeds=2545
     ).state_dict()
-    weights = {f"ema_model.transformer.{key}": w if w.any() else w.normal_(std=0.03) for key, w in weights.items()}
+    weights = {
+        f"ema_model.transformer.{key}": w if w.any() else w.normal_(std=0.03)
+        for key, w in weights.items()
+    }
     save_file(weights, checkpoint := scratch / "F5TTS_v1_Base.safetensors")
     del weights
     for utterance in utterances[::42]:
         prepare(utterance, Lexicon())
-    options = ["--config", "configs/speechocean762.yaml", "--config", "configs/fast.yaml", "--data.root", sys.argv[1]]
-    options += ["--data.every", "42", "--model.flow", "f5", "--model.checkpoint", checkpoint, "--out", scratch / "run"]
+    options = [
+        "--config",
+        "configs/speechocean762.yaml",
+        "--config",
+        "configs/fast.yaml",
+        "--data.root",
+        sys.argv[1],
+    ]
+    options += [
+        "--data.every",
+        "42",
+        "--model.flow",
+        "f5",
+        "--model.checkpoint",
+        checkpoint,
+        "--out",
+        scratch / "run",
+    ]
     printed = subprocess.check_output([sys.executable, "-c", SHARE, "predict", *options], text=True)
     print(f"Whitening, in a run on {len(utterances[::42])} utterances:", printed.splitlines()[-1])
 

@@ -1,7 +1,10 @@
 """Decoding: libsndfile for the formats that it knows, FFmpeg for phone and browser recordings."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import soundfile
@@ -9,12 +12,17 @@ import soxr
 
 from datamodules.records import Clip, InputError
 
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
 SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".aif", ".aiff"}
 SUFFIXES |= {".m4a", ".mp4", ".aac", ".webm", ".mka", ".3gp", ".amr", ".wma", ".caf"}
-LONGEST = 2 * 3600  # seconds
+SPEECH_RATE = 16_000  # samples a second, for the aligner and the phone-conditioned flows
+LONGEST_AUDIO = 2 * 3600  # seconds
 OVERHANG = 0.5  # an end time this far past the audio is clipped, as in Kaldi
 SILENT = 1e-4  # peak amplitude
-CONTAINERS = "mov,matroska,aac,amr,asf,caf,ogg,mp3"  # no playlists, which could name other files or hosts
+# No playlists, which could name other files or hosts.
+CONTAINERS = "mov,matroska,aac,amr,asf,caf,ogg,mp3"
 
 
 def load(clip: Clip) -> tuple[np.ndarray, int]:
@@ -30,7 +38,8 @@ def load(clip: Clip) -> tuple[np.ndarray, int]:
         channels = channels[_span(clip, len(channels), rate)]
     else:
         with file:
-            channels, rate = _read(file, clip), file.samplerate
+            channels = _read(file, clip)
+            rate = file.samplerate
     if clip.channel is not None and not 0 <= clip.channel < channels.shape[1]:
         raise InputError(f"the audio has no channel {clip.channel}")
     samples = channels.mean(1) if clip.channel is None else channels[:, clip.channel].copy()
@@ -48,28 +57,31 @@ def resample(samples: np.ndarray, rate: int, target: int) -> np.ndarray:
 
 
 def estimate_seconds(clip: Clip) -> float:
-    """The length without decoding, good enough to plan batches; 0 for a missing file."""
+    """The length that the file declares, without decoding it; 0 if it cannot be opened."""
     if clip.end is not None:
         return max(clip.end - clip.start, 0)
     try:
-        with soundfile.SoundFile(clip.path) as file:
-            return min(max(file.frames / file.samplerate - clip.start, 0), LONGEST)
+        seconds = soundfile.info(clip.path).duration
     except soundfile.LibsndfileError:
-        return clip.path.stat().st_size / 8000 if clip.path.is_file() else 0  # at 64 kbit/s
+        seconds = _container_seconds(clip.path)
+    return min(max(seconds - clip.start, 0), LONGEST_AUDIO)
 
 
 def _span(clip: Clip, frames: int, rate: int) -> slice:
     seconds = frames / rate
     end = seconds if clip.end is None else clip.end
     if end > seconds + OVERHANG or not 0 <= clip.start <= min(end, seconds):
-        raise InputError(f"the segment from {clip.start:g} to {end:g} s is not within {seconds:.2f} s of audio")
+        raise InputError(
+            f"the segment from {clip.start:g} to {end:g} s is not within {seconds:.2f} s of audio"
+        )
     _check_length(end - clip.start)
     return slice(round(clip.start * rate), min(round(end * rate), frames))
 
 
 def _check_length(seconds: float) -> None:
-    if seconds > LONGEST:
-        raise InputError(f"the audio is longer than the limit of {LONGEST // 3600} hours; split it")
+    if seconds > LONGEST_AUDIO:
+        hours = LONGEST_AUDIO // 3600
+        raise InputError(f"the audio is longer than the limit of {hours} hours; split it")
 
 
 def _read(file: soundfile.SoundFile, clip: Clip) -> np.ndarray:
@@ -101,22 +113,42 @@ def _header(path: Path) -> bytes:
         raise InputError(f"the audio cannot be read: {error.strerror}") from error
 
 
+@contextmanager
+def _open_container(path: Path) -> Iterator["InputContainer"]:
+    import av
+
+    options = {"format_whitelist": CONTAINERS}
+    try:
+        with path.open("rb") as file, av.open(file, "r", options=options) as container:
+            yield container
+    except InputError:
+        raise
+    except (av.FFmpegError, IndexError, ValueError, OSError) as error:
+        raise InputError("the audio is damaged, or the file is not audio") from error
+
+
+def _container_seconds(path: Path) -> float:
+    """Browsers declare no duration, so the packets are counted."""
+    try:
+        with _open_container(path) as container:
+            packets = (packet for packet in container.demux(audio=0) if packet.duration)
+            return float(sum((packet.duration or 0) * packet.time_base for packet in packets))
+    except InputError:
+        return 0
+
+
 def _decode_container(path: Path) -> tuple[np.ndarray, int]:
     import av
 
     if b"shorten" in _header(path):
         raise InputError("the audio is shorten-compressed SPHERE; convert it with sph2pipe")
-    blocks, seconds = [], 0.0
-    try:
-        with path.open("rb") as file, av.open(file, "r", options={"format_whitelist": CONTAINERS}) as container:
-            _check_length((container.duration or 0) / av.time_base)
-            to_float = av.AudioResampler(format="fltp")
-            for frame in container.decode(audio=0):
-                blocks += [block.to_ndarray() for block in to_float.resample(frame)]
-                seconds += frame.samples / frame.sample_rate
-                _check_length(seconds)
+    blocks = []
+    seconds = 0.0
+    with _open_container(path) as container:
+        _check_length((container.duration or 0) / av.time_base)
+        to_float = av.AudioResampler(format="fltp")
+        for frame in container.decode(audio=0):
+            blocks += [block.to_ndarray() for block in to_float.resample(frame)]
+            seconds += frame.samples / frame.sample_rate
+            _check_length(seconds)
         return np.concatenate(blocks, 1).T, frame.sample_rate
-    except InputError:
-        raise
-    except (av.FFmpegError, IndexError, ValueError, OSError) as error:
-        raise InputError("the audio is damaged, or the file is not audio") from error

@@ -37,10 +37,12 @@ def walk(root: Path) -> Iterator[Path]:
     seen = set()
     for folder, children, names in os.walk(root, followlinks=True):
         real = os.path.realpath(folder)
-        children[:] = [] if real in seen else sorted(c for c in children if not c.startswith("."))
-        if real not in seen:
-            yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        if real in seen:
+            children.clear()
+            continue
         seen.add(real)
+        children[:] = sorted(child for child in children if not child.startswith("."))
+        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 
 @contextmanager
@@ -55,6 +57,11 @@ def atomically(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomically(path) as scratch:
+        scratch.write_text(text, "utf-8")
 
 
 def cache_folder() -> Path:

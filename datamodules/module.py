@@ -1,46 +1,49 @@
 """The LightningDataModule: aligned recordings in batches, shared between ranks by cost."""
 
-import hashlib
-import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
+import loky
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader, IterableDataset
 from tqdm import tqdm
 
-from datamodules.alignments import attach
-from datamodules.audio import estimate_seconds
-from datamodules.corpora import SAMPLE, Corpus, read_corpus
-from datamodules.files import file_hash
-from datamodules.lexicon import Lexicon
-from datamodules.preparation import align_ahead, prepare_or_skip
-from datamodules.records import InputError, Recording, Skipped, Utterance
+from datamodules import audio
+from datamodules.alignment.given import attach
+from datamodules.corpora import SAMPLE, Reader, corpus_name, default_layout, read_corpus
+from datamodules.digests import digest_utterances
+from datamodules.planning import Job, plan, share
+from datamodules.preparation import prepare_or_skip
+from datamodules.pronunciation.lexicon import Lexicon
+from datamodules.records import InputError, Level, Recording, Skipped, Utterance, check_choice
+from datamodules.workers import align_ahead
 
 Speakers = Literal["all", "fit", "validation"]
-FRAMES_PER_SECOND, PHONES_PER_SECOND = 100, 6  # for planning only
-
-
-class Job(NamedTuple):
-    utterances: list[Utterance]
-    cost: float  # frames, counted once for each trajectory
 
 
 @dataclass
 class Batch:
     recordings: list[Recording]
     skipped: list[Skipped]
-    cost: float
+    level: Level
+    progress: float  # the share of this rank's work that ends with this batch; 1 for its last
+
+    def to(self, *_: object, **__: object) -> "Batch":
+        """Waveforms stay on the CPU; a flow moves its own features."""
+        return self
 
 
 class SpeechDataModule(LightningDataModule):
-    """
+    """A corpus of speech with its text.
+
     Args:
         root: The corpus folder or manifest. Without it, the bundled synthetic sample is scored.
-        corpus: Its layout. Without it, a file is read as a manifest and a folder as `folder`.
+        corpus: Its layout (`folder`, `manifest`, `kaldi`, `speechocean762`, `l2arctic` or
+            `cmu_kids`), or your own reader. By default a file is a manifest and a folder `folder`.
         split: `test` or `train`, for speechocean762 and L2-ARCTIC (which also has `all`).
         labels: CMU Kids' labels: by the `authors`' protocol, or from the `transcript`'s spellings.
         speakers: `validation` is every fourth speaker, and `fit` is the rest.
@@ -51,114 +54,115 @@ class SpeechDataModule(LightningDataModule):
         lexicon: A file of `word PH ON ES` lines that takes precedence over CMUdict.
         frames: A batch's budget in 10 ms frames. Each batch is saved when it is done.
         workers: Alignment processes for each rank; by default, its share of the cores.
+        shorter_than: Take only utterances under this many seconds.
     """
 
     def __init__(
         self,
-        root: Path | None = None,
-        corpus: Corpus | None = None,
+        root: Path | str | None = None,
+        corpus: str | Reader | None = None,
         split: str = "test",
         labels: Literal["authors", "transcript"] = "authors",
         speakers: Speakers = "all",
         every: int = 1,
         limit: int | None = None,
-        level: Literal["phone", "word"] = "phone",
-        alignments: Path | None = None,
-        lexicon: Path | None = None,
+        level: Level = "phone",
+        alignments: Path | str | None = None,
+        lexicon: Path | str | None = None,
         frames: int = 8000,
         workers: int | None = None,
+        shorter_than: float | None = None,
     ) -> None:
         super().__init__()
         if root is None and corpus is not None:
-            raise InputError(f"say where the {corpus} corpus is with --data.root")
+            raise InputError("say where the corpus is with --data.root")
         if min(every, frames, 1 if limit is None else limit) < 1:
             raise InputError("--data.every, --data.limit and --data.frames must be at least 1")
-        self.root = root or SAMPLE
-        self.corpus: Corpus = corpus or ("manifest" if self.root.is_file() else "folder")
-        self.listed = read_corpus(self.corpus, self.root, split, labels)
-        self.every, self.limit, self.level, self.frames, self.workers = every, limit, level, frames, workers
-        self.speakers, self.alignments, self.lexicon = speakers, alignments, Lexicon(lexicon)
-        self.jobs: list[Job] = []
+        check_choice("level", level, Level)
+        check_choice("speakers", speakers, Speakers)
+        self.root = Path(root or SAMPLE)
+        corpus = corpus or default_layout(self.root)
+        self.corpus = corpus_name(corpus)
+        self.listed = read_corpus(corpus, self.root, split, labels)
+        self.speakers = speakers
+        self.every = every
+        self.limit = limit
+        self.shorter_than = shorter_than
+        self.level = level
+        self.alignments = Path(alignments) if alignments else None
+        self.lexicon = Lexicon(Path(lexicon) if lexicon else None)
+        self.frames = frames
+        self.workers = workers
+        # Set as a run starts, since this module knows no model.
+        self.trajectories: int | None = 1  # that a recording costs; see `plan`
+        self.done: Collection[str] = ()  # utterances that a writer already has
+        self.training_batches: Iterable[object] | None = None  # in a model's own features
 
     @cached_property
     def utterances(self) -> list[Utterance]:
+        """Those that the options select."""
         return self.select(self.speakers)
 
-    def select(self, speakers: Speakers) -> list[Utterance]:
-        held_out = set(sorted({u.voice for u in self.listed})[3::4])
-        sides = {"all": (True, False), "fit": (False,), "validation": (True,)}[speakers]
-        chosen = [u for u in self.listed if (u.voice in held_out) in sides][:: self.every][: self.limit]
-        return list(attach(chosen, self.alignments)) if self.alignments else chosen
-
+    @cached_property
     def digests(self) -> dict[str, str]:
-        """A hash of all that each utterance is scored from. Moving the corpus does not change it."""
+        return digest_utterances(self.utterances)
 
-        @cache
-        def content(path: Path) -> str:
-            try:
-                return file_hash(path, 64)
-            except OSError:
-                return ""
-
-        def digest(u: Utterance) -> str:
-            alignment = content(u.alignment) if isinstance(u.alignment, Path) else u.alignment
-            audio = content(u.clip.path), u.clip.start, u.clip.end, u.clip.channel
-            expected = u.text, u.phones, [(word.text, word.pronunciations) for word in u.words], alignment
-            labels = u.speaker, u.labels, u.ratings, u.said, u.correct, bool(u.problem)
-            return hashlib.sha256(repr((audio, expected, labels)).encode()).hexdigest()[:16]
-
-        return {utterance.id: digest(utterance) for utterance in self.utterances}
-
-    def plan(self, done: Collection[str], rank: int, ranks: int, most_trajectories: int | None) -> None:
-        """Choose this rank's jobs. Batches do not depend on the ranks or on what is done, so neither do results."""
-        jobs = [Job([], 0)]
-        for utterance in self.utterances:
-            seconds = estimate_seconds(utterance.clip)
-            cost = 1 + seconds * FRAMES_PER_SECOND * (most_trajectories or max(seconds * PHONES_PER_SECOND, 1))
-            if jobs[-1].cost + cost > self.frames:
-                jobs.append(Job([], 0))
-            jobs[-1].utterances.append(utterance)
-            jobs[-1] = jobs[-1]._replace(cost=jobs[-1].cost + cost)
-        waiting = (job._replace(utterances=[u for u in job.utterances if u.id not in done]) for job in jobs)
-        self.jobs = share([job for job in waiting if job.utterances], ranks)[rank]
+    def select(self, speakers: Speakers) -> list[Utterance]:
+        chosen = self.listed
+        if speakers != "all":
+            held_out = set(sorted({u.voice for u in chosen})[3::4])
+            chosen = [u for u in chosen if (u.voice in held_out) == (speakers == "validation")]
+        if self.shorter_than is not None:
+            chosen = [u for u in chosen if audio.estimate_seconds(u.clip) < self.shorter_than]
+        chosen = chosen[:: self.every][: self.limit]
+        return list(attach(chosen, self.alignments)) if self.alignments else chosen
 
     def stream(self, utterances: Sequence[Utterance]) -> Iterator[Recording | Skipped]:
         """Each utterance in turn, once all have been aligned in parallel."""
         local_ranks = self.trainer.num_devices if self.trainer else 1
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        aligned = align_ahead(utterances, self.lexicon, self.workers or cores // local_ranks)
+        workers = self.workers or loky.cpu_count() // local_ranks
         quiet = self.trainer is not None and not self.trainer.is_global_zero
-        for _ in tqdm(aligned, "Aligning", len(utterances), leave=False, mininterval=1, disable=quiet, delay=2):
+        aligned = align_ahead(utterances, self.lexicon, workers)
+        for _ in tqdm(aligned, "Aligning", len(utterances), leave=False, disable=quiet, delay=2):
             pass
         return (prepare_or_skip(utterance, self.lexicon) for utterance in utterances)
 
-    def batches(self) -> Iterator[Batch]:
-        prepared = self.stream([utterance for job in self.jobs for utterance in job.utterances])
-        for job in self.jobs:
-            items = [next(prepared) for _ in job.utterances]
-            recordings = [item for item in items if isinstance(item, Recording)]
-            yield Batch(recordings, [item for item in items if isinstance(item, Skipped)], job.cost)
+    def train_dataloader(self) -> Iterable[object]:
+        if self.training_batches is None:
+            raise InputError("training batches come from the model; train with lsf.FlowMatching")
+        return self.training_batches
 
-    def predict_dataloader(self) -> DataLoader[Batch]:
-        return DataLoader(Unsized(self.batches), batch_size=None, collate_fn=lambda batch: batch)
+    def predict_dataloader(self) -> "Batches":
+        if not self.utterances:
+            raise InputError("--data.speakers and --data.shorter_than leave no utterances")
+        jobs = plan(self.utterances, self.frames, self.trajectories, self.done)
+        if self.trainer:
+            jobs = share(jobs, self.trainer.world_size)[self.trainer.global_rank]
+        # Lightning skips the hooks of a rank that has no batch, and the others would wait for it.
+        return Batches(self, jobs or [Job(cost=1)])
 
 
-class Unsized(IterableDataset[Batch]):
-    """With no length, Lightning neither shards it again nor skips the hooks of a rank that has no data."""
+class Batches:
+    """One rank's share. It is no DataLoader, so Lightning does not divide it again."""
 
-    def __init__(self, batches: Callable[[], Iterator[Batch]]) -> None:
-        self.batches = batches
+    def __init__(self, data: SpeechDataModule, jobs: list[Job]) -> None:
+        self.data = data
+        self.jobs = jobs
+
+    def __len__(self) -> int:
+        return len(self.jobs)
 
     def __iter__(self) -> Iterator[Batch]:
-        return self.batches()
+        jobs = self.jobs[: self._wanted()]
+        prepared = self.data.stream([utterance for job in jobs for utterance in job.utterances])
+        costs = list(accumulate(job.cost for job in self.jobs))
+        for job, cost in zip(jobs, costs):
+            items = [next(prepared) for _ in job.utterances]
+            recordings = [item for item in items if isinstance(item, Recording)]
+            skipped = [item for item in items if isinstance(item, Skipped)]
+            yield Batch(recordings, skipped, self.data.level, progress=cost / costs[-1])
 
-
-def share(jobs: Sequence[Job], ranks: int) -> list[list[Job]]:
-    """The costliest job first, each to the rank with the least work so far."""
-    shares: list[list[Job]] = [[] for _ in range(ranks)]
-    loads = [0.0] * ranks
-    for job in sorted(jobs, key=lambda job: -job.cost):
-        rank = loads.index(min(loads))
-        shares[rank].append(job)
-        loads[rank] += job.cost
-    return shares
+    def _wanted(self) -> int:
+        """A short run does not wait for the alignment of what it will not reach."""
+        limit = self.data.trainer.limit_predict_batches if self.data.trainer else 1.0
+        return limit if isinstance(limit, int) else math.ceil(limit * len(self))

@@ -1,16 +1,19 @@
 """The 39 stressless ARPAbet phones."""
 
 import re
+from collections.abc import Iterable
 
-from datamodules.records import InputError
+from datamodules.records import InputError, Pronunciation
 
-_CHART = """AA ɑ AE æ AH ʌ AO ɔ AW aʊ AY aɪ B b CH tʃ D d DH ð EH ɛ ER ɝ EY eɪ F f G ɡ HH h IH ɪ IY i JH dʒ K k
-L l M m N n NG ŋ OW oʊ OY ɔɪ P p R ɹ S s SH ʃ T t TH θ UH ʊ UW u V v W w Y j Z z ZH ʒ""".split()  # noqa: SIM905
-IPA = dict(zip(_CHART[::2], _CHART[1::2]))
+_CHART = """AA ɑ AE æ AH ʌ AO ɔ AW aʊ AY aɪ B b CH tʃ D d DH ð EH ɛ ER ɝ EY eɪ F f G ɡ HH h IH ɪ
+IY i JH dʒ K k L l M m N n NG ŋ OW oʊ OY ɔɪ P p R ɹ S s SH ʃ T t TH θ UH ʊ UW u V v W w Y j Z z
+ZH ʒ"""
+IPA = dict(re.findall(r"(\S+)\s(\S+)", _CHART))
 PHONES = tuple(IPA)
+VOWELS = frozenset(phone for phone in PHONES if phone[0] in "AEIOU")
 SILENCE = "SIL"
 ALLOPHONES = {"AX": "AH", "IX": "IH", "AXR": "ER", "DX": "T"}
-PAUSES = {"", "SIL", "SP", "SPN", "NSN", "<EPS>", "<SIL>", "<UNK>"}
+PAUSE_MARKS = {"", "SIL", "SP", "SPN", "NSN", "<EPS>", "<SIL>", "<UNK>"}
 
 
 def bare(symbol: str) -> str:
@@ -19,12 +22,23 @@ def bare(symbol: str) -> str:
 
 
 def is_pause(symbol: str) -> bool:
-    return bare(symbol) in PAUSES or symbol.startswith("+")
+    if symbol[:1].isdigit():
+        return False
+    return bare(symbol) in PAUSE_MARKS or symbol.startswith("+")
+
+
+def as_arpabet(symbol: str) -> str | None:
+    phone = ALLOPHONES.get(bare(symbol), bare(symbol))
+    return phone if phone in IPA else None
 
 
 def to_phone(symbol: str) -> str:
-    phone = ALLOPHONES.get(bare(symbol), bare(symbol))
-    if phone not in IPA:
-        hint = "; turn integer ids into symbols with phones.txt" if symbol.isdigit() else ""
-        raise InputError(f"unknown phone {symbol!r}: phones must be ARPAbet, such as K AE1 T{hint}")
-    return phone
+    if phone := as_arpabet(symbol):
+        return phone
+    hint = "; turn integer ids into symbols with phones.txt" if symbol.isdigit() else ""
+    raise InputError(f"unknown phone {symbol!r}: phones must be ARPAbet, such as K AE1 T{hint}")
+
+
+def to_phones(symbols: Iterable[str]) -> Pronunciation:
+    """The phones among `symbols`, without pauses."""
+    return tuple(to_phone(symbol) for symbol in symbols if not is_pause(symbol))

@@ -3,25 +3,35 @@
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 Pronunciation = tuple[str, ...]
+Level = Literal["phone", "word"]  # what one scored segment is
 
 
 class InputError(ValueError):
-    """A fault in what the user supplied. The message names the cause and is shown without a traceback."""
+    """A fault in what the user supplied. Commands show its message, and no traceback."""
+
+
+def check_choice(name: str, value: object, choices: object) -> None:
+    """Refuse a value that the `Literal` type `choices` does not list."""
+    if value not in get_args(choices):
+        raise InputError(f"{name} must be one of {', '.join(get_args(choices))}, not {value!r}")
 
 
 @dataclass(frozen=True, slots=True)
 class Clip:
-    """An audio file, or the part of it between two times. All channels are mixed unless one is named."""
+    """An audio file, or the part between two times. Channels are mixed unless one is named."""
 
     path: Path
     start: float = 0.0
     end: float | None = None
     channel: int | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", Path(self.path))  # a reader may give a string
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +94,7 @@ class Segment:
 
 @dataclass(frozen=True, slots=True)
 class Recording:
-    """Mono audio with its timed phones. Times count from `offset` seconds before the first sample."""
+    """Mono audio with its timed phones. The first sample lies at `offset` seconds."""
 
     id: str
     speaker: str

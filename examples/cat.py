@@ -1,39 +1,49 @@
-"""The paper's Figures 2 and 5: the vowel of "cat" said correctly, as in "kit", and replaced by noise.
+"""The paper's Figures 2 and 5: the vowel of "cat" said well, as in "kit", and replaced by noise.
 
-python examples/cat.py [picture.png]
+python examples/cat.py [picture.png] [--flow f5] [--checkpoint FILE]
 """
 
-import sys
+import argparse
 from dataclasses import replace
 
 import numpy as np
+import torch
 from matplotlib.figure import Figure
 
 import lsf
 from datamodules.corpora import SAMPLE
-from lsf.evaluation.curves import step_times
-from lsf.method import Method
 
-TEXT, VOWEL = "The cat sat on the mat.", 3
-method = Method(steps=32, probes=2, directions=1)
-assessor = lsf.Assessor(method=method)
-correct, wrong = (assessor(SAMPLE.with_name(name), TEXT) for name in ("cat.flac", "cat_as_kit.flac"))
+VOWEL = 3  # among the phones of "The cat sat on the mat."
 
-vowel, samples = correct.phones[VOWEL], correct.recording.samples.copy()
-during = samples[round((vowel.start - 0.04) * 16_000) : round((vowel.end + 0.04) * 16_000)]
-during[:] = np.random.default_rng(0).normal(0, 2 * during.std(), len(during))
-timed = tuple(correct.raw.segments)
-noisy = assessor.grade(replace(correct.recording, samples=samples, segments=timed, own_alignment=True))
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("picture", nargs="?", default="cat.png")
+parser.add_argument("--flow", default="wav2vec2")
+parser.add_argument("--checkpoint")
+parser.add_argument("--steps", type=int, default=32)
+options = parser.parse_args()
 
+flow = lsf.load_flow(options.flow, options.checkpoint)
+flow.to("cuda" if torch.cuda.is_available() else "cpu").freeze("fp32", compiled=False)
+data = lsf.SpeechDataModule(SAMPLE, limit=2)
+correct, wrong = (flow.sample(recording).recording for recording in data.stream(data.utterances))
+
+vowel = correct.segments[VOWEL]
+samples = correct.samples.copy()
+first, last = (round(t * correct.rate) for t in (vowel.start - 0.04, vowel.end + 0.04))
+samples[first:last] = np.random.default_rng(0).normal(
+    0, 2 * samples[first:last].std(), last - first
+)
+noisy = replace(correct, samples=samples, own_alignment=True)
+
+method = lsf.Method(options.steps, context="per_segment", probes=2, directions=1)
 cases = {"correct": correct, 'as in "kit"': wrong, "noise": noisy}
-for name, assessment in cases.items():
-    print(f"{name}: {assessment.phones[VOWEL].phone} scores {assessment.phones[VOWEL].score}")
-assert correct.phones[VOWEL].score > max(wrong.phones[VOWEL].score, noisy.phones[VOWEL].score)
-
 figure = Figure((13, 3.1), layout="constrained")
-for plot, signal in zip(figure.subplots(1, 5), ("trace", "cosine", "rdd", "alpha", "beta")):
-    for name, assessment in cases.items():
-        plot.plot(step_times(method.times), assessment.raw.signals[signal][VOWEL], label=name)
-    plot.set(title=signal, xlabel="flow time")
+plots = dict(zip(("trace", "cosine", "rdd", "alpha", "beta"), figure.subplots(1, 5)))
+for name, recording in cases.items():
+    found = lsf.Scorer(flow, method).trajectories([(flow.sample(recording), VOWEL)])
+    print(f"{name}: cos_rel {found.metrics['cos_rel'][0]:.4f}")
+    for signal, plot in plots.items():
+        plot.plot(method.signal_times(signal), found.signals[signal][0], label=name)
+        plot.set(title=signal, xlabel="flow time")
 figure.legend(*plot.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
-figure.savefig(sys.argv[1] if sys.argv[1:] else "cat.png", dpi=90)
+figure.savefig(options.picture, dpi=90)

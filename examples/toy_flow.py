@@ -19,7 +19,9 @@ class MLP(nn.Module):
 
 def train(network: nn.Module, data: Tensor, steps: int, batch: int = 256) -> nn.Module:
     optimiser = torch.optim.AdamW(network.parameters(), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, 4e-3, total_steps=steps, pct_start=0.1
+    )
     for _ in range(steps):
         x = data[torch.randint(len(data), (batch,))]
         noise, t = torch.randn_like(x), torch.rand(batch, *[1] * (x.ndim - 1))

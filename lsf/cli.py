@@ -1,4 +1,4 @@
-"""The `lsf` command. Each subcommand imports what it needs, so that the others start quickly."""
+"""The `lsf` command. Each subcommand imports what it needs, so that others start quickly."""
 
 import logging
 import sys
@@ -9,26 +9,28 @@ from importlib.metadata import version
 COMMANDS = {
     "score": "score each phone of one recording",
     "predict": "score a corpus and print the AUROC table",
-    "compare": "compare runs and score files on their common segments",
+    "compare": "compare metrics, runs and score files on their common segments",
     "report": "write a run's HTML report",
-    "export": "write a run's scores as CSV or TextGrids",
+    "export": "write a run's scores as CSV or TextGrids, or its table as CSV or LaTeX",
     "sweep": "run a wandb sweep file's grid without a server",
     "fit": "train a flow",
 }
 
 
 def main() -> None:
+    listing = "\n".join(f"  {name:9}{purpose}" for name, purpose in COMMANDS.items())
     parser = ArgumentParser(
         prog="lsf",
         description="Find where speech departs from its text, by running a flow backwards.",
-        epilog="commands:\n" + "\n".join(f"  {name:9}{purpose}" for name, purpose in COMMANDS.items()),
+        epilog=f"commands:\n{listing}",
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=version("lsf"))
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
     parser.add_argument("options", nargs=REMAINDER, metavar="...", help="see lsf COMMAND --help")
     arguments = parser.parse_args()
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # IPA on a terminal without it
+    # For IPA on a terminal without it.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     log = logging.getLogger("lsf")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 import torch
+from backbones import SMALL, released, stock
 from hypothesis import settings
+from safetensors.torch import save_file
 
 from datamodules.corpora import SAMPLE, read_corpus
-from datamodules.lexicon import Lexicon
 from datamodules.preparation import prepare
+from datamodules.pronunciation.lexicon import Lexicon
 from lsf.flows.loading import load_flow
 
 ROOT = Path(__file__).parent.parent
@@ -30,7 +32,9 @@ def pytest_collection_modifyitems(items):
 def private_folders(tmp_path_factory):
     folder = tmp_path_factory.mktemp("home")
     os.environ.update(LSF_CACHE=str(folder), WANDB_MODE="disabled", WANDB_ERROR_REPORTING="false")
-    os.environ.update(WANDB_CACHE_DIR=str(folder), WANDB_CONFIG_DIR=str(folder), OMP_NUM_THREADS="1")
+    os.environ.update(
+        WANDB_CACHE_DIR=str(folder), WANDB_CONFIG_DIR=str(folder), OMP_NUM_THREADS="1"
+    )
     torch.set_num_threads(1)
 
 
@@ -65,8 +69,40 @@ def sample_run(tmp_path_factory):
     return out
 
 
+@pytest.fixture(scope="session")
+def speakers(tmp_path_factory):
+    """The sample's manifest, with each utterance given to a speaker of its own."""
+    header, *rows = SAMPLE.read_text().splitlines()
+    rows = [row.replace(",john,", f",{i},") for i, row in enumerate(rows)]
+    path = tmp_path_factory.mktemp("speakers") / "list.csv"
+    path.write_text("\n".join([header, *(r.replace(",", f",{SAMPLE.parent}/", 1) for r in rows)]))
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    from transformers import Wav2Vec2Config, Wav2Vec2Model
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = Wav2Vec2Config(intermediate_size=32, conv_dim=[32] * 7, **sizes)
+    folder = tmp_path_factory.mktemp("encoder")
+    Wav2Vec2Model(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """A small F5-TTS with random weights, under the released file's name."""
+    path = tmp_path_factory.mktemp("f5") / "model_1250000.safetensors"
+    save_file(released(stock(**SMALL)), path)
+    return path
+
+
 def shell(*arguments, **options):
-    return subprocess.run([*LSF, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options)
+    return subprocess.run(
+        [*LSF, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options
+    )
 
 
 def call(*arguments):

@@ -33,7 +33,9 @@ def test_formats_rates_and_channels(tmp_path, name, rate, options):
     assert_is_the_tone(tmp_path / name)
 
 
-@pytest.mark.parametrize(("name", "kind", "codec"), [("a.m4a", "ipod", "aac"), ("misnamed.wav", "webm", "libopus")])
+@pytest.mark.parametrize(
+    ("name", "kind", "codec"), [("a.m4a", "ipod", "aac"), ("misnamed.wav", "webm", "libopus")]
+)
 def test_phone_and_browser_recordings(tmp_path, name, kind, codec):
     with av.open(str(tmp_path / name), "w", kind) as container:
         stream = container.add_stream(codec, 48_000, layout="mono")
@@ -65,7 +67,12 @@ def test_a_wav_from_a_pipe_is_whole(tmp_path):
         (b"", "empty"),
         (b"not audio" * 99, "not audio"),
         (b"ffconcat version 1.0\nfile other.wav\n", "not audio"),
-        (b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n".ljust(2000), "sph2pipe"),
+        (
+            b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n".ljust(
+                2000
+            ),
+            "sph2pipe",
+        ),
     ],
 )
 def test_unreadable_files_give_their_cause(tmp_path, content, cause):
@@ -79,7 +86,11 @@ def test_clips_and_limits(tmp_path, monkeypatch):
     path = tmp_path / "a.wav"
     soundfile.write(path, np.stack([tone(8000, 2), np.zeros(16_000)], 1), 8000)
     assert len(audio.load(Clip(path, 1.5, 2.3, 0))[0]) == 4000
-    monkeypatch.setattr(audio, "LONGEST", 1)
-    for clip, cause in ((Clip(path, 1, 3), "not within"), (Clip(path, 0, 1, 1), "silent"), (Clip(path), "limit")):
+    monkeypatch.setattr(audio, "LONGEST_AUDIO", 1)
+    for clip, cause in (
+        (Clip(path, 1, 3), "not within"),
+        (Clip(path, 0, 1, 1), "silent"),
+        (Clip(path), "limit"),
+    ):
         with pytest.raises(InputError, match=cause):
             audio.load(clip)

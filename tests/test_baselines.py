@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from datamodules.phones import PHONES
 from datamodules.records import InputError
-from lsf.baselines.columns import Baselines
+from lsf.baselines.gop import Baselines
 from lsf.baselines.lattice import gop_ctc
-from lsf.flows.viterbi import CUT_OFF, SKIP, SWAP, viterbi
+from lsf.flows.phone.viterbi import CUT_OFF, SKIP, SWAP, viterbi
 
 
 @given(st.lists(st.integers(0, 2), min_size=1, max_size=3), st.integers(0, 1000))
@@ -58,8 +58,15 @@ def test_any_phone_ctc_model_serves_as_the_baseline(tmp_path, recordings):
     from transformers import Wav2Vec2Config, Wav2Vec2ForCTC
 
     torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "conv_dim": [8] * 7}
-    Wav2Vec2ForCTC(Wav2Vec2Config(vocab_size=41, intermediate_size=16, **sizes)).save_pretrained(tmp_path)
+    sizes = {
+        "hidden_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "conv_dim": [8] * 7,
+    }
+    Wav2Vec2ForCTC(Wav2Vec2Config(vocab_size=41, intermediate_size=16, **sizes)).save_pretrained(
+        tmp_path
+    )
     tokens = ["<pad>", "|", *(phone.lower() for phone in PHONES)]
     (tmp_path / "vocab.json").write_text(json.dumps({token: i for i, token in enumerate(tokens)}))
     columns = Baselines(str(tmp_path))(recordings[0])
@@ -67,6 +74,8 @@ def test_any_phone_ctc_model_serves_as_the_baseline(tmp_path, recordings):
         columns["gop_ctc_sf"] <= columns["gop_ctc_s"]
     ).all()
     assert (columns["gop_ctc_s"] < 0).all() and np.isfinite(columns["gop_gmm"]).all()
-    (tmp_path / "vocab.json").write_text(json.dumps({letter: i for i, letter in enumerate("abcdefg")}))
+    (tmp_path / "vocab.json").write_text(
+        json.dumps({letter: i for i, letter in enumerate("abcdefg")})
+    )
     with pytest.raises(InputError, match="not a phone model"):
         Baselines(str(tmp_path))

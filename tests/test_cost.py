@@ -12,14 +12,16 @@ import yaml
 from conftest import ROOT
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from lsf.flows.dit import DiT
-from lsf.method import Method
-from lsf.scorer import Scorer
+from lsf.core.method import Method
+from lsf.nn.dit import DiT
+from lsf.scoring.scorer import Scorer
 
 
 def preset(name):
     settings = yaml.safe_load((ROOT / "configs" / f"{name}.yaml").read_text())["model"]
-    return Method(**{key: value for key, value in settings.items() if key != "flow"})
+    return Method(
+        **{key: value for key, value in settings.items() if key not in ("flow", "baselines")}
+    )
 
 
 @pytest.fixture
@@ -29,19 +31,33 @@ def one_phone(recordings):
 
 
 @pytest.mark.parametrize(
-    "method", [preset("cmu_kids"), preset("fast"), Method(), Method(probes=0), Method(solver="rk4", probes=2)]
+    "method",
+    [
+        preset("cmu_kids"),
+        preset("fast"),
+        Method(),
+        Method(probes=0),
+        Method(solver="rk4", probes=2),
+        Method(1, noise="exact"),
+    ],
 )
 def test_the_reported_passes_are_those_that_are_made(mel_flow, one_phone, monkeypatch, method):
     made, transform, grad = [], DiT.transform, torch.autograd.grad
-    monkeypatch.setattr(DiT, "transform", lambda *given: made.append("forward") or transform(*given))
-    monkeypatch.setattr(torch.autograd, "grad", lambda *given, **named: made.append("back") or grad(*given, **named))
-    monkeypatch.setattr("lsf.rows.denoising_error", lambda _, x, parts, *rest: x.new_zeros(len(parts)))
-    Scorer(mel_flow, method)([one_phone])
-    assert 2 * len(made) == method.passes([1])  # both conditions share a pass
+    monkeypatch.setattr(
+        DiT, "transform", lambda *given: made.append("forward") or transform(*given)
+    )
+    monkeypatch.setattr(
+        torch.autograd, "grad", lambda *given, **named: made.append("back") or grad(*given, **named)
+    )
+    monkeypatch.setattr(
+        "lsf.scoring.packing.denoising_error", lambda _, x, parts, *rest: x.new_zeros(len(parts))
+    )
+    (scores,) = Scorer(mel_flow, method)([one_phone])
+    assert 2 * len(made) == method.passes([1], scores.coordinates)  # the conditions share a pass
 
 
 class HostReads(TorchDispatchMode):
-    """Counts the operations that would wait for a GPU: reading its values, or sending it Python's."""
+    """Counts what would wait for a GPU: reading its values, or sending it Python's."""
 
     def __init__(self):
         super().__init__()
@@ -49,10 +65,23 @@ class HostReads(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation, types, arguments=(), options=None):
         masked = operation.__name__.startswith("index") and "torch.bool" in str(
-            [getattr(index, "dtype", None) for given in arguments if isinstance(given, list) for index in given]
+            [
+                getattr(index, "dtype", None)
+                for given in arguments
+                if isinstance(given, list)
+                for index in given
+            ]
         )
-        dynamic = torch.Tag.dynamic_output_shape in operation.tags and not operation.__name__.startswith("index")
-        if masked or dynamic or torch.Tag.data_dependent_output in operation.tags or "lift_fresh" in operation.__name__:
+        dynamic = (
+            torch.Tag.dynamic_output_shape in operation.tags
+            and not operation.__name__.startswith("index")
+        )
+        if (
+            masked
+            or dynamic
+            or torch.Tag.data_dependent_output in operation.tags
+            or "lift_fresh" in operation.__name__
+        ):
             self.counts[operation.__name__] += 1
         return operation(*arguments, **(options or {}))
 
@@ -68,9 +97,15 @@ def test_more_steps_wait_for_the_device_no_more_often(mel_flow, one_phone, name)
 
 
 def test_the_kernel_benchmark_needs_only_torch_and_numpy_and_follows_the_presets():
-    code = "import torch, numpy, sys; known = set(sys.modules); import kernel; print(*set(sys.modules) - known)"
-    modules = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT / "benchmarks", text=True).split()
-    assert {name.partition(".")[0] for name in modules} - sys.stdlib_module_names == {"kernel", "lsf", "datamodules"}
+    code = "import torch, numpy, sys; known = set(sys.modules); import kernel;"
+    code += "print(*set(sys.modules) - known)"
+    modules = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=ROOT / "benchmarks", text=True
+    ).split()
+    assert {name.partition(".")[0] for name in modules} - sys.stdlib_module_names == {
+        "kernel",
+        "lsf",
+    }
     spec = importlib.util.spec_from_file_location("kernel", ROOT / "benchmarks/kernel.py")
     spec.loader.exec_module(kernel := importlib.util.module_from_spec(spec))
     assert {name: preset(name) for name in ("cmu_kids", "fast")} == kernel.PRESETS

@@ -4,20 +4,16 @@ import pytest
 import torch
 from conftest import call
 
-from datamodules.corpora import SAMPLE
 from datamodules.records import InputError
-from lsf.evaluation.run_folder import RunFolder
-from lsf.flows.layout import banded_attention
+from lsf.core.method import Method
 from lsf.flows.loading import BUNDLED, load_flow
-from lsf.flows.muon import orthogonalise
-from lsf.method import Method
-from lsf.scorer import Scorer
+from lsf.nn.attention import banded_attention
+from lsf.runs.folder import RunFolder
+from lsf.scoring.scorer import Scorer
+from lsf.training.muon import orthogonalise
 
 
-def test_a_flow_learns_its_corpus_and_loads_again(tmp_path):
-    rows = SAMPLE.read_text().splitlines()
-    speakers = [row.replace(",john,", f",{i},").replace(",", f",{SAMPLE.parent}/", 1) for i, row in enumerate(rows[1:])]
-    (tmp_path / "list.csv").write_text("\n".join([rows[0], *speakers]))
+def test_a_flow_learns_its_corpus_and_loads_again(tmp_path, speakers):
     options = (
         "--steps=80",
         "--model.rows=16",
@@ -25,7 +21,7 @@ def test_a_flow_learns_its_corpus_and_loads_again(tmp_path):
         "--model.design.depth=1",
         "--model.learning_rate=0.01",
     )
-    call("fit", f"--data.root={tmp_path}/list.csv", *options, "--out", tmp_path / "flow")
+    call("fit", f"--data.root={speakers}", *options, "--out", tmp_path / "flow")
     assert load_flow(str(tmp_path / "flow")).calibration is not None
     call("predict", "--model.flow", tmp_path / "flow", "--data.limit=3", "--out", tmp_path / "run")
     assert (RunFolder(tmp_path / "run").table()["denoise"].to_numpy() > 0).mean() > 0.8
@@ -33,8 +29,25 @@ def test_a_flow_learns_its_corpus_and_loads_again(tmp_path):
         call("fit", "--out", tmp_path / "flow")
 
 
+def test_training_with_an_encoder(tmp_path, speakers, tiny_encoder):
+    design = f"{{encoder: {tiny_encoder}, layers: [1, 2], hidden: 64, width: 32, depth: 1}}"
+    options = f"--model.design={design}", "--model.classifier_epochs=40", "--steps=10"
+    call("fit", f"--data.root={speakers}", *options, "--out", tmp_path / "flow")
+    call("predict", "--model.flow", tmp_path / "flow", "--data.limit=1", "--out", tmp_path / "run")
+    rows = RunFolder(tmp_path / "run").table().to_pylist()
+    assert sum(row["heard"] == row["phone"] for row in rows) > len(rows) / 4  # chance is 1 in 40
+
+
+def test_a_config_of_the_users_is_not_replaced(tmp_path):
+    (tmp_path / "config.yaml").write_text("mine")
+    with pytest.raises(InputError, match=r"config\.yaml exists"):
+        call("fit", "--out", tmp_path)
+
+
 def test_muon_evens_out_singular_values():
-    values = torch.linalg.svdvals(orthogonalise(torch.randn(48, 16, generator=torch.Generator().manual_seed(0))))
+    values = torch.linalg.svdvals(
+        orthogonalise(torch.randn(48, 16, generator=torch.Generator().manual_seed(0)))
+    )
     assert 0.6 < values.min() < values.max() < 1.3
 
 
@@ -52,8 +65,12 @@ def test_banded_attention_equals_a_banded_mask(length):
     torch.testing.assert_close(banded_attention(q, k, v, 5), expected)
 
 
-def test_distant_segments_share_a_turn_without_changing_their_responses(mel_flow, recordings, monkeypatch):
+def test_distant_segments_share_a_turn_without_changing_their_responses(
+    mel_flow, recordings, monkeypatch
+):
     scorer = Scorer(mel_flow, Method(steps=1, probes=0, directions=1))
     (shared,) = scorer(recordings[2:3])
-    monkeypatch.setattr("lsf.flows.dit.Shape.receptive_field", None)
-    assert shared.metrics["alpha"] == pytest.approx(scorer(recordings[2:3])[0].metrics["alpha"], abs=1e-6)
+    monkeypatch.setattr(mel_flow, "reach", None)
+    assert shared.metrics["alpha"] == pytest.approx(
+        scorer(recordings[2:3])[0].metrics["alpha"], abs=1e-6
+    )

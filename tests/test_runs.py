@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from importlib.metadata import version
 
 import psutil
 import pytest
@@ -16,11 +17,13 @@ import yaml
 from conftest import LSF, ROOT, call, shell
 
 from datamodules.corpora import SAMPLE
-from datamodules.module import Job, share
+from datamodules.planning import Job, share
 from datamodules.records import InputError
 from datamodules.tables import read_table
 from lsf.commands.sweep import read_sweep
-from lsf.evaluation.run_folder import RunFolder
+from lsf.runs.folder import RunFolder
+from lsf.runs.identity import Identity
+from lsf.runs.parts import SavedBatches
 
 KILLS = int(os.environ.get("LSF_TEST_KILLS", 4))
 
@@ -33,18 +36,22 @@ def assert_same_rows(folder, expected):
             assert ours[name] == pytest.approx(values, rel=1e-3, abs=2e-3), name
         else:
             assert ours[name] == values, name
-    areas = [RunFolder(path).summary()["metrics"]["score"]["auroc_pooled"] for path in (folder, expected)]
+    areas = [RunFolder(path).summary().metrics["score"].auroc_pooled for path in (folder, expected)]
     assert areas[0] == pytest.approx(areas[1])
 
 
 def start(out, *options, parts):
     """A run that has saved more than `parts` batches."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would the child
+    signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # a background job ignores it, and so would the child
     process = subprocess.Popen(
-        [*LSF, "predict", f"--out={out}", *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [*LSF, "predict", f"--out={out}", *options],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     )
     deadline = time.monotonic() + 200
-    while len(RunFolder(out).parts()) <= parts:
+    while len(RunFolder(out).batches.files()) <= parts:
         assert process.poll() is None and time.monotonic() < deadline
         time.sleep(0.005)
     return process
@@ -52,14 +59,21 @@ def start(out, *options, parts):
 
 def test_the_default_run_writes_its_folder_and_finds_the_changed_phones(sample_run):
     summary = RunFolder(sample_run).summary()
-    assert summary["format"] == 1 and summary["totals"]["utterances_scored"] == 12
-    assert summary["metrics"]["score"]["auroc_pooled"] > 0.75
-    assert {"config.yaml", "skipped.csv", "signals.parquet", "wandb"} <= {path.name for path in sample_run.iterdir()}
+    assert (summary.version, summary.totals.utterances_scored) == (version("lsf"), 12)
+    assert summary.metrics["score"].auroc_pooled > 0.75
+    assert {"config.yaml", "skipped.csv", "signals.parquet", "wandb"} <= {
+        path.name for path in sample_run.iterdir()
+    }
 
 
 def test_three_ranks_of_which_one_has_no_data(sample_run, tmp_path):
     result = shell(
-        "predict", "--trainer.devices=3", "--trainer.accelerator=cpu", "--data.frames=2000", "--out", tmp_path
+        "predict",
+        "--trainer.devices=3",
+        "--trainer.accelerator=cpu",
+        "--data.frames=2000",
+        "--out",
+        tmp_path,
     )
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("Wrote") == 1
@@ -86,7 +100,10 @@ def test_two_nodes_under_torchrun(sample_run, tmp_path):
         "--trainer.accelerator=cpu",
         "--data.frames=1",
     ]
-    nodes = [subprocess.Popen([*launch, f"--node-rank={n}", *command, f"--out={tmp_path}"]) for n in range(2)]
+    nodes = [
+        subprocess.Popen([*launch, f"--node-rank={n}", *command, f"--out={tmp_path}"])
+        for n in range(2)
+    ]
     assert [node.wait(300) for node in nodes] == [0, 0]
     assert_same_rows(tmp_path, sample_run)
 
@@ -98,17 +115,29 @@ def test_cuda_agrees_with_the_cpu(sample_run, tmp_path):
 
 
 def test_ranks_are_balanced_by_cost():
-    loads = [sum(job.cost for job in own) for own in share([Job([], cost) for cost in (1, 1, 1, 1, 4)], 2)]
+    loads = [
+        sum(job.cost for job in own)
+        for own in share([Job([], cost) for cost in (1, 1, 1, 1, 4)], 2)
+    ]
     assert loads == [4, 4]
 
 
 def test_kills_at_random_moments_lose_and_duplicate_nothing(tmp_path):
     """Each kill hits another way, on one rank or two. LSF_TEST_KILLS sets how many."""
     lines = SAMPLE.read_text().splitlines()
-    copies = [f"{n}{line}".replace(",", f",{SAMPLE.parent}/", 1) for n in range(2 * KILLS) for line in lines[1:]]
+    copies = [
+        f"{n}{line}".replace(",", f",{SAMPLE.parent}/", 1)
+        for n in range(2 * KILLS)
+        for line in lines[1:]
+    ]
     (tmp_path / "list.csv").write_text("\n".join([lines[0], *copies]))
     options, out = (
-        [f"--data.root={tmp_path}/list.csv", "--data.frames=1", "--data.workers=1", "--trainer.accelerator=cpu"],
+        [
+            f"--data.root={tmp_path}/list.csv",
+            "--data.frames=1",
+            "--data.workers=1",
+            "--trainer.accelerator=cpu",
+        ],
         tmp_path / "run",
     )
     ways = [
@@ -123,7 +152,9 @@ def test_kills_at_random_moments_lose_and_duplicate_nothing(tmp_path):
     chance = random.Random(0)
     for kill in range(KILLS):
         name, ranks, victim = ways[kill % len(ways)]
-        process = start(out, *options, f"--trainer.devices={ranks}", parts=len(RunFolder(out).parts()))
+        process = start(
+            out, *options, f"--trainer.devices={ranks}", parts=len(RunFolder(out).batches.files())
+        )
         rank_0 = psutil.Process(process.pid)
         everyone = [rank_0, *rank_0.children()]
         time.sleep(chance.uniform(0, 0.15))
@@ -136,21 +167,27 @@ def test_kills_at_random_moments_lose_and_duplicate_nothing(tmp_path):
 
 
 def test_a_full_disk_then_other_settings_then_resuming(sample_run, tmp_path, monkeypatch):
-    corpus, out, save = shutil.copytree(SAMPLE.parent, tmp_path / "corpus"), tmp_path / "run", RunFolder.save
+    corpus, out, save = (
+        shutil.copytree(SAMPLE.parent, tmp_path / "corpus"),
+        tmp_path / "run",
+        SavedBatches.save,
+    )
     command = "predict", f"--data.root={corpus}/manifest.csv", "--data.frames=1", f"--out={out}"
 
     def filling(self, prediction):
-        if len(self.parts()) == 3:
+        if len(self.files()) == 3:
             raise OSError(errno.ENOSPC, "No space left on device")
         save(self, prediction)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(RunFolder, "save", filling)
+        patch.setattr(SavedBatches, "save", filling)
         call(*command)
     with pytest.raises(InputError, match=r"model\.steps was \d+, now 3"):
         call(*command, "--model.steps=3")
     shutil.copy(corpus / "fan.flac", corpus / "cat.flac")
-    with pytest.raises(InputError, match="1 utterances changed in audio, text or labels, such as 'cat'"):
+    with pytest.raises(
+        InputError, match="1 utterances changed in audio, text or labels, such as 'cat'"
+    ):
         call(*command)
     shutil.copy(SAMPLE.with_name("cat.flac"), corpus)
     call(*command)
@@ -164,7 +201,7 @@ def test_a_finished_run_and_a_folder_in_use_are_left_alone(sample_run, tmp_path,
     with pytest.raises(InputError, match="finished run that differs"):
         call("predict", "--data.limit=3", "--out", sample_run)
     assert before == {path: path.stat().st_mtime_ns for path in sample_run.glob("*.*")}
-    with RunFolder(tmp_path).claim({}, ""), pytest.raises(InputError, match="another run"):
+    with RunFolder(tmp_path).claim(Identity(), ""), pytest.raises(InputError, match="another run"):
         call("predict", "--out", tmp_path)
 
 
@@ -184,8 +221,19 @@ def test_bad_options_are_named(tmp_path, option, cause):
 
 def test_a_sweep_runs_its_grid(tmp_path):
     sweep = yaml.safe_load((ROOT / "sweeps/probes.yaml").read_text())
-    (tmp_path / "s.yaml").write_text(yaml.dump(sweep | {"parameters": {"model.probes": {"values": [0, 2]}}}))
-    result = shell("sweep", tmp_path / "s.yaml", "--config", "configs/fast.yaml", "--data.limit", 4, "--out", tmp_path)
+    (tmp_path / "s.yaml").write_text(
+        yaml.dump(sweep | {"parameters": {"model.probes": {"values": [0, 2]}}})
+    )
+    result = shell(
+        "sweep",
+        tmp_path / "s.yaml",
+        "--config",
+        "configs/fast.yaml",
+        "--data.limit",
+        4,
+        "--out",
+        tmp_path,
+    )
     assert result.returncode == 0, result.stderr
     none, two = (row.cells for row in read_table(tmp_path / "sweep.csv", ("passes",), {}))
     assert not none["ll_rel"] and two["ll_rel"] and int(two["passes"]) > int(none["passes"])
@@ -197,5 +245,5 @@ def test_sweep_files_name_real_options_and_a_logged_metric(path, sample_run):
     _, points, metric = read_sweep(path)
     options = yaml.safe_load((sample_run / "config.yaml").read_text())["model"]
     assert all(name.removeprefix("model.") in options for name in points[0])
-    assert metric in RunFolder(sample_run).summary()["metrics"]
+    assert metric in RunFolder(sample_run).summary().metrics
     assert yaml.safe_load(path.read_text())["command"][-1] == "${args}"

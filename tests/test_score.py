@@ -9,9 +9,13 @@ from conftest import call, shell
 
 import lsf
 from datamodules.corpora import SAMPLE
-from lsf.evaluation.run_folder import RunFolder
+from lsf.runs.folder import RunFolder
 
-CAT, KIT, TEXT = SAMPLE.with_name("cat.flac"), SAMPLE.with_name("cat_as_kit.flac"), "The cat sat on the mat."
+CAT, KIT, TEXT = (
+    SAMPLE.with_name("cat.flac"),
+    SAMPLE.with_name("cat_as_kit.flac"),
+    "The cat sat on the mat.",
+)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +37,9 @@ def test_the_command_prints_what_python_returns(assess):
     result = shell("score", KIT, TEXT, "--json")
     assert result.returncode == 0 and not result.stderr
     phones = json.loads(result.stdout)["phones"]
-    assert [p["score"] for p in phones] == pytest.approx([p.score for p in assess(KIT, TEXT)], abs=0.11)
+    assert [p["score"] for p in phones] == pytest.approx(
+        [p.score for p in assess(KIT, TEXT)], abs=0.11
+    )
     assert (phones[3]["ipa"], phones[3]["mispronounced"]) == ("æ", True) and min(
         phones, key=lambda p: p["score"]
     ) is phones[3]
@@ -45,14 +51,18 @@ def test_a_higher_false_alarm_rate_flags_more(assess):
 
 def test_a_recording_cut_off_halfway(assess, tmp_path):
     samples, rate = soundfile.read(CAT)
-    soundfile.write(tmp_path / "half.wav", samples[: round(assess(CAT, TEXT).phones[8].start * rate)], rate)
+    soundfile.write(
+        tmp_path / "half.wav", samples[: round(assess(CAT, TEXT).phones[8].start * rate)], rate
+    )
     phones = assess(tmp_path / "half.wav", TEXT).phones
     assert all(p.mispronounced for p in phones[8:]) and not any(p.mispronounced for p in phones[:5])
     assert (phones[-1].spoken, phones[-1].score, phones[-1].heard) == (False, 0, None)
 
 
 def test_wrong_text_noise_and_silence_never_pass(assess, tmp_path):
-    soundfile.write(tmp_path / "noise.wav", np.random.default_rng(0).normal(0, 0.02, 32_000), 16_000)
+    soundfile.write(
+        tmp_path / "noise.wav", np.random.default_rng(0).normal(0, 0.02, 32_000), 16_000
+    )
     soundfile.write(tmp_path / "silence.wav", np.zeros(32_000), 16_000)
     for audio, text in (
         (CAT, "Yellow birds fly home"),
@@ -66,7 +76,10 @@ def test_wrong_text_noise_and_silence_never_pass(assess, tmp_path):
 
 def test_errors_have_no_traceback():
     result = shell("score", CAT, "...", "--flow", "mel")
-    assert (result.returncode, result.stderr.strip()) == (1, f"lsf score: {CAT}: the transcript is empty")
+    assert (result.returncode, result.stderr.strip()) == (
+        1,
+        f"lsf score: {CAT}: the transcript is empty",
+    )
 
 
 def test_a_run_with_baselines_and_every_signal(tmp_path):
@@ -79,6 +92,8 @@ def test_a_run_with_baselines_and_every_signal(tmp_path):
         "--out",
         tmp_path,
     )
-    metrics = RunFolder(tmp_path).summary()["metrics"]
-    assert all(metrics[name]["auroc_pooled"] > 0.9 for name in ("score", "rival", "denoise", "gop_ctc_sf"))
-    assert all(metrics[name]["not_finite"] == 0 for name in ("gop_gmm", "alpha_rel", "beta", "rdd"))
+    metrics = RunFolder(tmp_path).summary().metrics
+    assert all(
+        metrics[name].auroc_pooled > 0.9 for name in ("score", "rival", "denoise", "gop_ctc_sf")
+    )
+    assert all(metrics[name].not_finite == 0 for name in ("gop_gmm", "alpha_rel", "beta", "rdd"))

@@ -5,18 +5,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datamodules.files import read_text
-from datamodules.lexicon import Lexicon, match_up
 from datamodules.phones import PHONES
+from datamodules.pronunciation.lexicon import Lexicon
+from datamodules.pronunciation.matching import match_up
+from datamodules.pronunciation.text import spoken_words
 from datamodules.records import InputError
-from datamodules.text import spoken_words
 
 
 @pytest.mark.parametrize(
     ("typed", "said"),
     [
         ("“DON’T”—she said… well-known [noise] café!", "don't she said well known cafe"),
-        ("21 cats, 1,200 dogs & the 3rd", "twenty one cats one thousand two hundred dogs and the third"),
-        ("In 1984, 2.5% of the 60s.", "in nineteen eighty four two point five percent of the sixties"),
+        (
+            "21 cats, 1,200 dogs & the 3rd",
+            "twenty one cats one thousand two hundred dogs and the third",
+        ),
+        (
+            "In 1984, 2.5% of the 60s.",
+            "in nineteen eighty four two point five percent of the sixties",
+        ),
         ("$5.50 at 3:05, $1.", "five dollars fifty cents at three oh five one dollar"),
         ("007 1,2,3", "zero zero seven one two three"),
     ],
@@ -32,7 +39,11 @@ def test_any_text_gives_phones_or_a_clear_error(text):
     except InputError as error:
         assert "empty" in str(error) or "cannot pronounce" in str(error)
     else:
-        assert all(set(phones) <= set(PHONES) and phones for word in words for phones in word.pronunciations)
+        assert all(
+            set(phones) <= set(PHONES) and phones
+            for word in words
+            for phones in word.pronunciations
+        )
 
 
 def test_each_pronunciation_names_its_source(tmp_path):
@@ -55,7 +66,9 @@ def test_long_sequences_match_up_window_by_window():
     expected = random.Random(0).choices(PHONES, k=5000)
     found = [phone for i, phone in enumerate(expected) if i % 50]
     matches = match_up(expected, found)
-    assert matches.count(None) == 100 and all(found[m] == p for p, m in zip(expected, matches) if m is not None)
+    assert matches.count(None) == 100 and all(
+        found[m] == p for p, m in zip(expected, matches) if m is not None
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -1,11 +1,10 @@
 import json
 
-import numpy as np
 import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
-from lsf.evaluation.rows import numbers
-from lsf.evaluation.run_folder import RunFolder
+from lsf.evaluation.columns import numbers
+from lsf.runs.folder import RunFolder
 
 BLOCK, HEADER = 32_768, 7
 
@@ -32,13 +31,18 @@ def test_the_offline_run_holds_the_results_and_no_speech(sample_run):
         for r in read
         if r.HasField("history")
     ]
-    config = {item.key for record in read if record.HasField("run") for item in record.run.config.update}
+    config = {
+        item.key for record in read if record.HasField("run") for item in record.run.config.update
+    }
     assert {"model.steps", "data.level"} <= config
     assert "running/cos_rel/auroc_pooled" in history[0]
-    assert history[-1]["cos_rel/auroc_macro"] == run.summary()["metrics"]["cos_rel"]["auroc_macro"]
-    assert {"per_phone", "roc_table", "single_trajectories", "segments_per_second"} <= history[-1].keys()
+    assert history[1]["cos_rel/auroc_macro"] == run.summary().metrics["cos_rel"].auroc_macro
+    assert {"per_phone", "roc_table", "single_trajectories", "segments_per_second"} <= history[
+        -1
+    ].keys()
     wrong = numbers(run.table("signals"), "trace")[numbers(run.table(), "label") == 1]
-    logged = [step["trajectory/trace/mispronounced_mean"] for step in history if "flow_time" in step]
-    assert logged == pytest.approx(np.flip(wrong.mean(0)), rel=1e-5)
+    name = "trajectory/trace/mispronounced_mean"
+    logged = {step["flow_time"]: step[name] for step in history if name in step}
+    assert logged == pytest.approx(dict(zip(run.summary().times[1:], wrong.mean(0))), rel=1e-5)
     files = [path for path in (sample_run / "wandb").rglob("*") if path.is_file()]
     assert not any(path.suffix == ".wav" or b"rabbit" in path.read_bytes() for path in files)

@@ -1,7 +1,7 @@
 """Synthetic speech from piper's public-domain voices.
 
 python tools/synthesise.py sample datamodules/sample      # the bundled sample corpus
-python tools/synthesise.py native PROMPTS OUT ljspeech    # a folder corpus, from a Kaldi `text` file
+python tools/synthesise.py native PROMPTS OUT ljspeech    # a folder corpus, from Kaldi's `text`
 """
 
 import argparse
@@ -16,7 +16,7 @@ from huggingface_hub import hf_hub_download
 
 from datamodules.audio import resample
 from datamodules.files import read_lines
-from datamodules.lexicon import Lexicon
+from datamodules.pronunciation.lexicon import Lexicon
 from datamodules.tables import write_table
 
 RATE = 16_000
@@ -43,12 +43,16 @@ class Voice:
         from piper import PiperVoice
 
         stem = f"en/en_US/{name}/medium/en_US-{name}-medium.onnx"
-        self.voice = PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", stem + s) for s in ("", ".json")))
+        self.voice = PiperVoice.load(
+            *(hf_hub_download("rhasspy/piper-voices", stem + s) for s in ("", ".json"))
+        )
 
     def say(self, text: str, speed: float = 1.0) -> np.ndarray:
         """`speed` raises pitch and formants too, towards a smaller speaker."""
         samples = np.concatenate([chunk.audio_float_array for chunk in self.voice.synthesize(text)])
-        return 0.7 * np.pad(resample(samples, round(self.voice.config.sample_rate * speed), RATE), RATE // 4)
+        return 0.7 * np.pad(
+            resample(samples, round(self.voice.config.sample_rate * speed), RATE), RATE // 4
+        )
 
 
 def sample(out: Path) -> None:
@@ -56,9 +60,23 @@ def sample(out: Path) -> None:
     for name, line in SAMPLE.items():
         text, spoken = (re.sub(r"\{(\w+)>(\w+)\}", side, line) for side in (r"\1", r"\2"))
         soundfile.write(out / f"{name}.flac", voice.say(spoken), RATE)
-        expected, said = ([word.pronunciations[0] for word in lexicon.words(t)] for t in (text, spoken))
-        labels = (" ".join(str(int(a != b)) for a, b in zip(*pair, strict=True)) for pair in zip(expected, said))
-        rows.append((name, f"{name}.flac", text, "john", " | ".join(map(" ".join, expected)), " | ".join(labels)))
+        expected, said = (
+            [word.pronunciations[0] for word in lexicon.words(t)] for t in (text, spoken)
+        )
+        labels = (
+            " ".join(str(int(a != b)) for a, b in zip(*pair, strict=True))
+            for pair in zip(expected, said)
+        )
+        rows.append(
+            (
+                name,
+                f"{name}.flac",
+                text,
+                "john",
+                " | ".join(map(" ".join, expected)),
+                " | ".join(labels),
+            )
+        )
     write_table(out / "manifest.csv", ("id", "audio", "text", "speaker", "phones", "labels"), rows)
 
 
@@ -75,7 +93,9 @@ def native(prompts: Path, out: Path, name: str, count: int, augment: bool) -> No
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     commands = parser.add_subparsers(required=True)
     command = commands.add_parser("sample")
     command.add_argument("out", type=Path)

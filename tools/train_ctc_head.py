@@ -1,4 +1,4 @@
-"""Train the bundled CTC head of the GOP-CTC-SF baseline, on the speech that the `wav2vec2` flow learns from.
+"""Train the bundled CTC head of the GOP-CTC-SF baseline, on the `wav2vec2` flow's speech.
 
 python tools/train_ctc_head.py SPEECHOCEAN762 NATIVE
 """
@@ -18,15 +18,15 @@ from datamodules.corpora import read_corpus
 from datamodules.module import SpeechDataModule
 from datamodules.phones import PHONES
 from datamodules.records import Recording
-from lsf.baselines.ctc import ENCODER, HEAD, LAYERS, Head
-from lsf.flows.frontends import EncoderFrontEnd
-from lsf.flows.phone_flow import phone_classes
+from lsf.baselines.ctc import HEAD_ENCODER, HEAD_LAYERS, HEAD_WEIGHTS, Head
+from lsf.flows.phone.front_ends import EncoderFrontEnd
+from lsf.flows.phone.inventory import Inventory
 
 EPOCHS, BATCH, LOWEST_RATING = 6, 12, 1.6
 
 
 def clean_runs(recording: Recording, features: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """Runs of well-said words with the pauses around them, since CTC needs every label of a sequence."""
+    """Runs of well-said words with the pauses around them, since CTC needs every label."""
     words = recording.words
     for clean, group in groupby(
         enumerate(words), lambda w: all(s.rating is None or s.rating >= LOWEST_RATING for s in w[1])
@@ -34,26 +34,37 @@ def clean_runs(recording: Recording, features: Tensor) -> Iterator[tuple[Tensor,
         run = list(group)
         (first, _), (last, _) = run[0], run[-1]
         start = max(words[first - 1][-1].end if first else 0, words[first][0].start - 0.3)
-        end = min(words[last + 1][0].start if last + 1 < len(words) else 1e9, words[last][-1].end + 0.3)
+        end = min(
+            words[last + 1][0].start if last + 1 < len(words) else 1e9, words[last][-1].end + 0.3
+        )
         if clean:
-            yield features[round(start * 50) : round(end * 50)].clone(), phone_classes([s for _, w in run for s in w])
+            yield (
+                features[round(start * 50) : round(end * 50)].clone(),
+                Inventory().classes([s for _, w in run for s in w]),
+            )
 
 
 def main(corpus: Path, native: Path) -> None:
     torch.manual_seed(0)
-    data, encoder = (
-        SpeechDataModule(corpus, "speechocean762", "train", "authors", "fit"),
-        EncoderFrontEnd(ENCODER, LAYERS),
-    )
+    data = SpeechDataModule(corpus, "speechocean762", "train", speakers="fit")
+    encoder = EncoderFrontEnd(HEAD_ENCODER, HEAD_LAYERS)
     encoder.keep_on_disk = True
-    recordings = (r for r in data.stream(data.utterances + read_corpus("folder", native)) if isinstance(r, Recording))
-    runs = sorted((run for r in recordings for run in clean_runs(r, encoder(r))), key=lambda run: len(run[0]))
+    recordings = (
+        r
+        for r in data.stream(data.utterances + read_corpus("folder", native))
+        if isinstance(r, Recording)
+    )
+    runs = sorted(
+        (run for r in recordings for run in clean_runs(r, encoder(r))), key=lambda run: len(run[0])
+    )
     batches = [runs[i : i + BATCH] for i in range(0, len(runs), BATCH)]
     head, some = Head(encoder.channels), torch.cat([x for x, _ in runs[::8]]).float()
     head.mean.copy_(some.mean(0))
     head.scale.copy_(some.std(0) + 1e-3)
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=EPOCHS * len(batches), pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, 2e-3, total_steps=EPOCHS * len(batches), pct_start=0.1
+    )
     for epoch in range(EPOCHS):
         for batch in random.Random(epoch).sample(batches, len(batches)):
             features, labels = zip(*batch)
@@ -64,7 +75,7 @@ def main(corpus: Path, native: Path) -> None:
             optimiser.step()
             optimiser.zero_grad()
             schedule.step()
-    save_file({name: value.half() for name, value in head.state_dict().items()}, HEAD)
+    save_file({name: value.half() for name, value in head.state_dict().items()}, HEAD_WEIGHTS)
 
 
 if __name__ == "__main__":

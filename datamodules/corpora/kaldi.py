@@ -15,8 +15,8 @@ PLAIN_DECODERS = {
 }
 
 
-class Table:
-    """A file of `key value` lines. Looking up a missing or repeated key is an error that names the file."""
+class KaldiTable:
+    """A file of `key value` lines. Looking up a missing or repeated key is an error."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -28,13 +28,16 @@ class Table:
     def __getitem__(self, key: str) -> str:
         values = self.values.get(key, [])
         if len(values) != 1:
-            raise InputError(f"{self.path}: {'duplicate id' if values else 'no entry for'} {key!r}")
+            fault = "duplicate id" if values else "no entry for"
+            raise InputError(f"{self.path}: {fault} {key!r}")
         return values[0]
 
 
 def read(root: Path) -> Iterator[Utterance]:
-    recordings, texts = Table(root / "wav.scp"), Table(root / "text")
-    segments, speakers = (Table(path) if path.exists() else None for path in (root / "segments", root / "utt2spk"))
+    recordings = KaldiTable(root / "wav.scp")
+    texts = KaldiTable(root / "text")
+    segments = _optional(root / "segments")
+    speakers = _optional(root / "utt2spk")
     for name in (segments or recordings).values | texts.values:
         try:
             clip = _segment(name, segments, recordings) if segments else _clip(name, recordings)
@@ -44,35 +47,49 @@ def read(root: Path) -> Iterator[Utterance]:
             yield Utterance(name, Clip(Path()), problem=str(error))
 
 
-def _segment(name: str, segments: Table, recordings: Table) -> Clip:
+def _optional(path: Path) -> KaldiTable | None:
+    return KaldiTable(path) if path.exists() else None
+
+
+def _segment(name: str, segments: KaldiTable, recordings: KaldiTable) -> Clip:
     line = segments[name]
     try:
-        recording, first, last, *channel = line.split()
-        start, end, chosen = float(first), float(last), int(channel[0]) if channel else None
+        recording, first, last, *rest = line.split()
+        start, end = float(first), float(last)
+        channel = int(rest[0]) if rest else None
     except ValueError as error:
         raise InputError(f"{segments.path}: {line!r} is not 'recording start end'") from error
     clip = _clip(recording, recordings)
-    channel_used = clip.channel if clip.channel is not None else chosen
-    return replace(clip, start=start, end=None if end == -1 else end, channel=channel_used)
+    if clip.channel is not None:
+        channel = clip.channel
+    return replace(clip, start=start, end=None if end == -1 else end, channel=channel)
 
 
-def _clip(name: str, recordings: Table) -> Clip:
-    value, channel = recordings[name], None
-    if value.endswith("|"):
-        try:
-            program, *options, value = shlex.split(value[:-1])
-            if Path(program).name == "sph2pipe" and "-c" in options:
-                channel = int(options.pop(options.index("-c") + 1)) - 1
-                options.remove("-c")
-            plain = set(options) <= PLAIN_DECODERS[Path(program).name]
-        except (ValueError, IndexError, KeyError):
-            plain = False
-        if not plain:
-            raise InputError(
-                f"{recordings.path}: commands are never run, and {recordings[name]!r} is not a plain sph2pipe"
-                " or flac decode; list the audio file itself"
-            )
+def _clip(name: str, recordings: KaldiTable) -> Clip:
+    entry = recordings[name]
+    clip = _decoded_file(entry[:-1]) if entry.endswith("|") else Clip(Path(entry))
+    if clip is None:
+        raise InputError(
+            f"{recordings.path}: commands are never run, and {entry!r} is not a plain sph2pipe"
+            " or flac decode; list the audio file itself"
+        )
     # Kaldi reads relative paths from the recipe's folder, which is usually one of these.
     folder = recordings.path.parent
-    places = (base / value for base in (folder, folder / "..", folder / "../..", Path()))
-    return Clip(next((place.resolve() for place in places if place.is_file()), folder / value), channel=channel)
+    for base in (folder, folder / "..", folder / "../..", Path()):
+        if (base / clip.path).is_file():
+            return replace(clip, path=(base / clip.path).resolve())
+    return replace(clip, path=folder / clip.path)
+
+
+def _decoded_file(command: str) -> Clip | None:
+    """The audio that `command` would give, if all that it does is decode a file."""
+    channel = None
+    try:
+        program, *options, file = shlex.split(command)
+        if Path(program).name == "sph2pipe" and "-c" in options:
+            channel = int(options.pop(options.index("-c") + 1)) - 1
+            options.remove("-c")
+        is_plain = set(options) <= PLAIN_DECODERS[Path(program).name]
+    except (ValueError, IndexError, KeyError):
+        return None
+    return Clip(Path(file), channel=channel) if is_plain else None

@@ -1,4 +1,4 @@
-"""L2-ARCTIC's annotated utterances, with the times and error labels of its `annotation` TextGrids."""
+"""L2-ARCTIC's annotated utterances, with the times and labels of its `annotation` TextGrids."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,11 +11,16 @@ TEST_SPEAKERS = {"NJS", "TLV", "TNI", "TXHC", "YKWK", "ZHAA"}
 
 def read(root: Path, split: str) -> Iterator[Utterance]:
     """`split` is `test` (the usual six speakers), `train` (the others) or `all`."""
-    files = {(p.parent.parent, p.parent.name.lower(), p.stem.lower()): p for p in walk(root.resolve())}
+    files = {
+        (path.parent.parent, path.parent.name.lower(), path.stem.lower()): path
+        for path in walk(root.resolve())
+    }
     for (folder, kind, stem), grid in files.items():
+        if kind != "annotation" or grid.suffix.lower() != ".textgrid":
+            continue
         speaker = folder.name.upper()
-        wanted = split in ("all", "test" if speaker in TEST_SPEAKERS else "train")
-        if kind == "annotation" and grid.suffix.lower() == ".textgrid" and wanted and speaker != "SUITCASE_CORPUS":
+        own_split = "test" if speaker in TEST_SPEAKERS else "train"
+        if split in ("all", own_split) and speaker != "SUITCASE_CORPUS":
             clip = Clip(files.get((folder, "wav", stem), folder / "wav" / f"{stem}.wav"))
             transcript = files.get((folder, "transcript", stem))
             text = read_text(transcript) if transcript else ""

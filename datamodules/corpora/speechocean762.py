@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from datamodules.corpora import kaldi
 from datamodules.files import read_text
@@ -14,8 +14,15 @@ from datamodules.records import InputError, Utterance, Word
 MISPRONOUNCED_BELOW = 0.5  # of the experts' mean score, from 0 to 2
 
 
+RatedWord = TypedDict(
+    "RatedWord", {"text": str, "phones": str | list[str], "phones-accuracy": list[float]}
+)
+
+
 def read(root: Path, split: str) -> Iterator[Utterance]:
-    path = root / "scores.json" if (root / "scores.json").exists() else root / "resource/scores.json"
+    path = root / "scores.json"
+    if not path.exists():
+        path = root / "resource/scores.json"
     try:
         scores = json.loads(read_text(path))
     except json.JSONDecodeError as error:
@@ -26,13 +33,16 @@ def read(root: Path, split: str) -> Iterator[Utterance]:
         except InputError as error:
             yield replace(utterance, problem=f"{path}: {error}")
         except (KeyError, TypeError, ValueError):
-            yield replace(utterance, problem=utterance.problem or f"{path} has no phone scores for it")
+            yield replace(
+                utterance, problem=utterance.problem or f"{path} has no phone scores for it"
+            )
 
 
-def _rated(utterance: Utterance, entries: list[dict[str, Any]]) -> Utterance:
+def _rated(utterance: Utterance, entries: list[RatedWord]) -> Utterance:
     words = []
     for entry in entries:
-        symbols = entry["phones"].split() if isinstance(entry["phones"], str) else entry["phones"]
+        phones = entry["phones"]
+        symbols = phones.split() if isinstance(phones, str) else phones
         words.append(Word(entry["text"].lower(), (tuple(map(to_phone, symbols)),)))
     ratings = tuple(float(rating) for entry in entries for rating in entry["phones-accuracy"])
     labels = tuple(int(rating < MISPRONOUNCED_BELOW) for rating in ratings)

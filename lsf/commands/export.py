@@ -1,50 +1,48 @@
-"""`lsf export`: a run's scores for spreadsheets and Praat."""
+"""`lsf export`: a run's scores and tables for spreadsheets, Praat and LaTeX."""
 
-import filecmp
-import shutil
 from argparse import ArgumentParser
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 
 def main(arguments: Sequence[str]) -> None:
-    parser = ArgumentParser("lsf export", description="Write RUN/scores.csv and RUN/textgrids/, or those named.")
-    parser.add_argument("run", type=Path)
-    parser.add_argument("--csv", type=Path, metavar="FILE")
-    parser.add_argument("--textgrid", type=Path, metavar="FOLDER")
-    parser.add_argument("--metric", default="score", help="for the TextGrids' third tier")
+    parser = ArgumentParser(
+        "lsf export", description="Write RUN/scores.csv and RUN/textgrids/, or the files named."
+    )
+    add = parser.add_argument
+    add("run", type=Path)
+    add("--csv", type=Path, metavar="FILE", help="every segment's scores")
+    add("--textgrid", type=Path, metavar="FOLDER")
+    add("--metric", default="score", help="for the TextGrids' third tier")
+    add(
+        "--table",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="the AUROC table, as .csv or .tex",
+    )
+    add("--metrics", nargs="+", default=(), metavar="NAME", help="for the table; by default, all")
     options = parser.parse_args(arguments)
-    if not (options.csv or options.textgrid):
-        options.csv, options.textgrid = options.run / "scores.csv", options.run / "textgrids"
+    if not (options.csv or options.textgrid or options.table):
+        options.csv = options.run / "scores.csv"
+        options.textgrid = options.run / "textgrids"
 
-    from lsf.evaluation.export import export_csv, export_textgrids
-    from lsf.evaluation.run_folder import RunFolder
+    from datamodules.outputs import publishing
+    from lsf.report.grids import write_grids
+    from lsf.report.run_tables import chosen_table_one, numeric_table
+    from lsf.runs.export import export_csv, export_textgrids
+    from lsf.runs.folder import RunFolder
 
-    with TemporaryDirectory() as scratch:
-        run, table, grids, drafts = RunFolder(options.run), Path(scratch, "table"), Path(scratch, "grids"), {}
+    run = RunFolder(options.run)
+    summary = run.summary()
+    summary.check_metrics(options.metrics)
+    shown = chosen_table_one(summary, options.metrics)
+    with publishing() as draft:
+        write_grids(options.table, [shown], numeric_table(summary, options.metrics), draft)
         if options.csv:
-            export_csv(run, table)
-            drafts[options.csv] = table
+            export_csv(run, draft(options.csv))
         if options.textgrid:
-            export_textgrids(run, grids, options.metric)
-            drafts |= {options.textgrid / grid.relative_to(grids): grid for grid in grids.rglob("*") if grid.is_file()}
-        _publish(drafts)
-    print("Wrote", " and ".join(str(path) for path in (options.csv, options.textgrid) if path))
-
-
-def _publish(drafts: Mapping[Path, Path]) -> None:
-    """Copy each draft to its place, unless that would replace any file with other content."""
-    from datamodules.files import atomically
-    from datamodules.records import InputError
-
-    for path, draft in drafts.items():
-        if path.exists() and not filecmp.cmp(path, draft, shallow=False):
-            raise InputError(
-                f"{path} exists with other content, so nothing was written."
-                " Move it, or name a new place with --csv or --textgrid"
-            )
-    for path, draft in drafts.items():
-        if not path.exists():
-            with atomically(path) as scratch:
-                shutil.copyfile(draft, scratch)
+            export_textgrids(run, lambda name: draft(options.textgrid / name), options.metric)
+    written = (options.csv, options.textgrid, *options.table)
+    print("Wrote", " and ".join(str(path) for path in written if path))

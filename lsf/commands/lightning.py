@@ -6,19 +6,27 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from lightning import LightningModule
-from lightning.pytorch.cli import LightningCLI
+from lightning import LightningModule, Trainer
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from datamodules.module import SpeechDataModule
-from datamodules.records import InputError
-from lsf.presets import with_presets
+from datamodules.plugins import search_working_folder
+from lsf.commands.presets import with_presets
+
+# Declared here, because the trainer's own annotation can parse 1 batch as 1.0, which is all.
+BATCH_LIMITS = ("limit_train_batches", "limit_predict_batches")
 
 
 class Command(LightningCLI):
-    def __init__(self, name: str, model: type[LightningModule], arguments: Sequence[str], **trainer: Any) -> None:
-        logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-        logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
-        warnings.filterwarnings("ignore", module="lightning|jsonargparse")
+    def __init__(
+        self, name: str, model: type[LightningModule], arguments: Sequence[str], **trainer: Any
+    ) -> None:
+        for package in ("lightning.pytorch", "lightning.fabric"):
+            logging.getLogger(package).setLevel(logging.WARNING)  # no banners
+        # Lightning's own call into torch, which a user can do nothing about.
+        warnings.filterwarnings("ignore", r"`isinstance\(treespec, LeafSpec\)` is deprecated")
+        search_working_folder()
+        self.arguments = with_presets(arguments)
         defaults = {
             "accelerator": "cuda" if torch.cuda.is_available() else "cpu",  # MPS has no float64
             "logger": False,
@@ -32,11 +40,23 @@ class Command(LightningCLI):
             trainer_defaults=defaults | trainer,
             seed_everything_default=0,
             parser_kwargs={"prog": f"lsf {name}", "description": self.__doc__},
-            args=with_presets(arguments),
             run=False,
             auto_configure_optimizers=False,
         )
 
-    def before_instantiate_classes(self) -> None:
-        if str(self.config.trainer.precision) not in ("None", "32", "32-true"):
-            raise InputError("--trainer.precision would round times and the ODE's state; see --model.precision")
+    def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        """The data comes first, so that a wrong folder is refused before any weights load."""
+        parser.add_class_arguments(
+            Trainer, "trainer", skip=set(BATCH_LIMITS), fail_untyped=False, instantiate=False
+        )
+        for name in BATCH_LIMITS:
+            meaning = "A number of batches, or a fraction of them."
+            parser.add_argument(f"--trainer.{name}", type=int | float | None, help=meaning)
+        parser.set_defaults({f"trainer.{k}": v for k, v in self.trainer_defaults.items()})
+        parser.add_lightning_class_args(SpeechDataModule, "data")
+        assert self.model_class is not None
+        parser.add_lightning_class_args(self.model_class, "model")
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        """The subcommand's own arguments; `sys.argv` stays whole for the other ranks."""
+        self.config = parser.parse_args(self.arguments)

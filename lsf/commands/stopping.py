@@ -1,9 +1,6 @@
-"""Ending a run when it is told to. Lightning's predict loop ignores SIGTERM, and ranks outlive their parent."""
+"""Ending a run on SIGTERM, which Lightning's predict loop ignores."""
 
-import os
 import signal
-import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -18,19 +15,10 @@ def stopped_by_sigterm(trainer: Trainer) -> Iterator[None]:
             trainer.strategy.launcher.kill(number)
         raise SystemExit(128 + number)
 
-    # Lightning would replace the handler before the first batch is fetched, which is when alignment runs.
+    # Lightning would replace the handler before the first batch, which is when alignment runs.
     trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
     previous = signal.signal(signal.SIGTERM, stop)
     try:
         yield
     finally:
         signal.signal(signal.SIGTERM, previous)
-
-
-def end_with_parent() -> None:
-    def watch(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(1)
-
-    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()

@@ -1,12 +1,15 @@
 """Scores of a trajectory, one for each part. Higher means more typical."""
 
 import math
+from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
 from lsf.core import signals
+from lsf.core.signals import Values
 from lsf.core.trajectory import Trajectory
 
+Metric = Callable[[Trajectory], Tensor]
 Window = tuple[float, float]
 WHOLE: Window = (0.0, 1.0)
 NEAR_NOISE: Window = (0.0, 0.3)
@@ -14,7 +17,7 @@ NEAR_NOISE: Window = (0.0, 0.3)
 
 def check_window(window: Window) -> None:
     if not 0 <= window[0] < window[1] <= 1:
-        raise ValueError(f"the window must be two ascending flow times between 0 and 1, not {window}")
+        raise ValueError(f"the window must be two ascending times between 0 and 1, not {window}")
 
 
 def prior(trajectory: Trajectory) -> Tensor:
@@ -32,7 +35,8 @@ def rad(trajectory: Trajectory) -> Tensor:
 def ll(trajectory: Trajectory, window: Window = WHOLE) -> Tensor:
     """log N(x(0); 0, I) - ∫ tr(K J K) dt, per unit (Eq. 21)."""
     assert trajectory.trace is not None, "the likelihood needs probes"
-    return prior(trajectory) - trajectory.overlap(window) @ trajectory.trace / trajectory.parts.units
+    divergence = trajectory.overlap(window) @ trajectory.trace
+    return prior(trajectory) - divergence / trajectory.parts.units
 
 
 def disp(trajectory: Trajectory, window: Window = WHOLE) -> Tensor:
@@ -48,8 +52,10 @@ def cos(trajectory: Trajectory, window: Window = WHOLE) -> Tensor:
     return trajectory.overlap(window) @ trajectory.cosine / (window[1] - window[0])
 
 
-def metrics(trajectory: Trajectory, window: Window = NEAR_NOISE) -> dict[str, Tensor]:
-    """Every metric that the record allows."""
+def measure(
+    trajectory: Trajectory, window: Window = NEAR_NOISE, extra: Sequence[Metric] = ()
+) -> dict[str, Tensor]:
+    """Every metric that the record allows, then the `extra` ones under their functions' names."""
     check_window(window)
     timed = (disp, cos) if trajectory.trace is None else (ll, disp, cos)
     scores = {metric.__name__: metric(trajectory) for metric in (prior, rad, *timed)}
@@ -58,9 +64,20 @@ def metrics(trajectory: Trajectory, window: Window = NEAR_NOISE) -> dict[str, Te
         scores["rdd"] = -trajectory.dt @ signals.stretch(trajectory.parts, responses)
         scores["alpha"] = trajectory.dt @ signals.spatial_coherence(trajectory.parts, responses)
         scores["beta"] = trajectory.dt @ signals.temporal_consistency(trajectory.parts, responses)
+    for metric in extra:
+        if metric.__name__ in scores:
+            raise ValueError(f"there is already a metric named {metric.__name__!r}")
+        scores[metric.__name__] = apply_metric(metric, trajectory)
     return scores
 
 
-def with_relative(given: dict[str, Tensor], null: dict[str, Tensor]) -> dict[str, Tensor]:
+def apply_metric(metric: Metric, trajectory: Trajectory) -> Tensor:
+    values = metric(trajectory)
+    if not isinstance(values, Tensor) or values.shape != (len(trajectory.parts),):
+        raise ValueError(f"{metric.__name__} must return a tensor with one score for each part")
+    return values.double()
+
+
+def with_relative(given: dict[str, Values], null: dict[str, Values]) -> dict[str, Values]:
     """Add each metric's `_rel` form: with the condition minus without it."""
     return given | {f"{name}_rel": given[name] - null[name] for name in given}

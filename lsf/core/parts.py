@@ -1,7 +1,9 @@
 """Sub-spaces of a state, and sums over them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -9,10 +11,10 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Parts:
-    """Any number of boolean sub-spaces of one state, as a list of coordinates. Parts may overlap.
+    """Any number of sub-spaces of one state, as a list of coordinates. Parts may overlap.
 
-    A *unit* is a run of `width` consecutive coordinates of the flattened state, such as a frame.
-    A *row* is a block of the state that the field does not couple to other rows, such as one sample.
+    A *unit* is a run of `width` consecutive coordinates of the flat state, such as a frame.
+    A *row* is a block of the state that the field couples to no other, such as one sample.
     """
 
     index: Tensor  # (coordinates,) into the flattened state, ordered by part
@@ -23,9 +25,12 @@ class Parts:
     @classmethod
     def from_masks(cls, masks: Tensor, width: int = 1) -> "Parts":
         """One part for each of `masks` (parts, *state shape), all in one row."""
-        owner, index = masks.flatten(1).nonzero().T
-        if len(owner.unique()) < len(masks):
+        indices = [mask.flatten().nonzero()[:, 0] for mask in masks]
+        sizes = torch.tensor([len(index) for index in indices], device=masks.device)
+        if not sizes.all():
             raise ValueError("every part needs at least one coordinate")
+        index = torch.cat(indices)
+        owner = torch.repeat_interleave(sizes)
         return cls(index, owner, owner.new_zeros(len(masks)), width)
 
     @classmethod
@@ -35,11 +40,14 @@ class Parts:
         owner = torch.repeat_interleave(sizes)
         return cls(spans[owner, 0] * width + rank_within(owner), owner, row, width)
 
-    def repeated(self, rows: int, size: int) -> "Parts":
-        """The same parts in each of `rows` rows of `size` coordinates."""
-        row = torch.arange(rows, device=self.index.device)[:, None]
-        index, owner = (row * size + self.index).flatten(), (row * len(self) + self.owner).flatten()
-        return Parts(index, owner, row.repeat_interleave(len(self)), self.width)
+    @classmethod
+    def in_rows(cls, rows: Sequence["Parts"], size: int) -> "Parts":
+        """Each entry's parts in a row of its own, of `size` coordinates."""
+        firsts = accumulate(map(len, rows), initial=0)
+        index = torch.cat([parts.index + row * size for row, parts in enumerate(rows)])
+        owner = torch.cat([parts.owner + first for parts, first in zip(rows, firsts)])
+        row = torch.cat([parts.row + row for row, parts in enumerate(rows)])
+        return cls(index, owner, row, rows[0].width)
 
     def __len__(self) -> int:
         return len(self.row)
@@ -53,13 +61,15 @@ class Parts:
 
     def embed(self, values: Tensor, like: Tensor) -> Tensor:
         """A state that is zero outside the parts."""
-        return like.new_zeros(like.numel()).index_add_(0, self.index, values.to(like.dtype)).view(like.shape)
+        flat = like.new_zeros(like.numel())
+        return flat.index_add_(0, self.index, values.to(like.dtype)).view(like.shape)
 
     def sum(self, values: Tensor) -> Tensor:
         """(..., coordinates) to (..., parts), in double precision."""
         return sum_by(values, self.owner, len(self))
 
     def norm(self, values: Tensor) -> Tensor:
+        """(..., coordinates) to the Euclidean length (..., parts) within each part."""
         return self.sum(values.square()).sqrt()
 
     def cosine(self, a: Tensor, b: Tensor) -> Tensor:

@@ -18,7 +18,8 @@ Noise = Literal["rademacher", "gaussian", "exact", "local"]
 
 def draw(parts: Parts, seeds: Sequence[str], count: int, purpose: str, gaussian: bool) -> Tensor:
     """(count, coordinates) of noise. A part's share depends on its seed and size alone."""
-    generator, blocks = torch.Generator(), []
+    generator = torch.Generator()
+    blocks = []
     for seed, size in zip(seeds, parts.owner.bincount().tolist(), strict=True):
         digest = hashlib.sha256(f"{purpose}/{seed}".encode()).digest()
         generator.manual_seed(int.from_bytes(digest[:7]))
@@ -39,7 +40,7 @@ class Probes:
     count: int = 1
     noise: Noise = "rademacher"
     directions: int = 0
-    reach: int | None = None  # if given, units further apart than this do not affect each other's velocity
+    reach: int | None = None  # units further apart than this do not affect each other's velocity
     local: LocalField | None = None  # for `local` noise
     seed: int = 0  # for what all parts share
 
@@ -49,7 +50,8 @@ class Responder:
 
     def __init__(self, parts: Parts, probes: Probes) -> None:
         self.parts = parts
-        self.directions = draw(parts, probes.seeds, probes.directions, "response", probes.noise == "gaussian")
+        gaussian = probes.noise == "gaussian"
+        self.directions = draw(parts, probes.seeds, probes.directions, "response", gaussian)
         # Here cross terms would not average out, so the parts of a row take turns.
         turn = _turns(parts, probes.reach)[parts.owner]
         self.turns = [turn == i for i in range(int(turn.max()) + 1)]
@@ -57,8 +59,11 @@ class Responder:
     def __call__(self, field: VectorField, x: Tensor, t: float) -> Tensor:
         """(directions, coordinates)."""
         responses = x.new_zeros(self.directions.shape)
-        # The fused kernels have no forward-mode derivative, and torch's own JVP rules warn when first loaded.
-        with sdpa_kernel(SDPBackend.MATH), warnings.catch_warnings(action="ignore", category=FutureWarning):
+        # Fused kernels have no forward-mode derivative, and torch's JVP rules warn as they load.
+        with (
+            sdpa_kernel(SDPBackend.MATH),
+            warnings.catch_warnings(action="ignore", category=FutureWarning),
+        ):
             for response, direction in zip(responses, self.directions):
                 for turn in self.turns:
                     tangent = self.parts.embed(direction * turn, x)
@@ -71,7 +76,8 @@ def _turns(parts: Parts, reach: int | None) -> Tensor:
     """A turn for each part, such that the parts of a turn cannot affect each other."""
     if reach is None:
         return rank_within(parts.row)
-    units, turns = parts.index // parts.width, []
+    units = parts.index // parts.width
+    turns = []
     ends: list[tuple[int, int]] = []  # the row and the last unit of each turn so far
     for row, own in zip(parts.row.tolist(), units.cpu().split(parts.owner.bincount().tolist())):
         first, last = int(own.min()), int(own.max())

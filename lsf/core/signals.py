@@ -1,10 +1,14 @@
 """Per-step signals of a trajectory, each (steps, parts)."""
 
+from typing import Any, TypeVar
+
 import torch
 from torch import Tensor
 
 from lsf.core.parts import Parts, rank_within, sum_by
 from lsf.core.trajectory import Trajectory
+
+Values = TypeVar("Values", bound=Any)  # tensors or arrays
 
 
 def stretch(parts: Parts, responses: Tensor) -> Tensor:
@@ -27,14 +31,16 @@ def spatial_coherence(parts: Parts, responses: Tensor) -> Tensor:
     units = responses.new_zeros(len(responses) - 1, responses.shape[1], len(sizes), parts.width)
     units[..., unit, parts.index % parts.width] = responses[1:]
     owner = parts.owner[rank_within(unit) == 0]
-    same = owner[1:] == owner[:-1]
-    cosines = torch.cosine_similarity(units[..., 1:, :], units[..., :-1, :], dim=-1, eps=1e-15).mean(1)
-    return sum_by(cosines * same, owner[1:], len(parts)) / sum_by(same, owner[1:], len(parts)).clamp(min=1)
+    adjoin = owner[1:] == owner[:-1]
+    cosines = torch.cosine_similarity(units[..., 1:, :], units[..., :-1, :], -1, 1e-15).mean(1)
+    pairs = sum_by(adjoin, owner[1:], len(parts))
+    return sum_by(cosines * adjoin, owner[1:], len(parts)) / pairs.clamp(min=1)
 
 
 def signals(trajectory: Trajectory) -> dict[str, Tensor]:
     """Every signal that the record allows. Trace and speed are per unit, so that parts compare."""
-    parts, responses = trajectory.parts, trajectory.responses
+    parts = trajectory.parts
+    responses = trajectory.responses
     found = {"cosine": trajectory.cosine, "speed": trajectory.speed / parts.units.sqrt()}
     if trajectory.trace is not None:
         found["trace"] = trajectory.trace / parts.units
@@ -43,3 +49,8 @@ def signals(trajectory: Trajectory) -> dict[str, Tensor]:
         found["alpha"] = spatial_coherence(parts, responses)
         found["beta"] = temporal_consistency(parts, responses)
     return found
+
+
+def with_null(given: dict[str, Values], null: dict[str, Values]) -> dict[str, Values]:
+    """Add each signal without the condition, as `*_null`."""
+    return given | {f"{name}_null": values for name, values in null.items()}

@@ -18,33 +18,40 @@ CHECKS = 3  # full backward passes that correct a trajectory's local probes
 
 
 class TraceEstimator:
-    """tr(K J K) of every part (Eq. 19), from one forward pass and one backward pass for each probe.
+    """tr(K J K) of every part (Eq. 19), from one forward pass and a backward pass for each probe.
 
-    Parts that share a row share a pass. Their probes are independent, so the cross terms have zero mean.
-    Rademacher probes come in cycles of four: one draw, times the sign patterns of a checkerboard over units
-    and channels. Each is still Rademacher, but the terms between neighbours cancel over a cycle.
+    Parts that share a row share a pass. Their probes are independent, so the cross terms have zero
+    mean. Rademacher probes come in cycles of four: one draw, times the sign patterns of a
+    checkerboard over units and channels. Each is still Rademacher, but the terms between
+    neighbours cancel over a cycle.
 
     `shares` holds the flow time that each of the coming reads stands for.
     """
 
     def __init__(self, parts: Parts, probes: Probes, shares: Sequence[float]) -> None:
-        self.parts, self.noise, self.used = parts, probes.noise, 0
+        self.parts = parts
+        self.noise = probes.noise
+        self.used = 0
         self.reads: list[Tensor] = []
         entry = torch.arange(len(parts.index), device=parts.index.device)
         earliest = entry.new_zeros(int(parts.index.max()) + 1).scatter_reduce(
             0, parts.index, entry, "amin", include_self=False
         )
-        self.leads = earliest[parts.index] == entry  # where parts overlap, the first one's probe serves all
+        # Where parts overlap, the first one's probe serves all.
+        self.leads = earliest[parts.index] == entry
         if self.noise == "exact":
             self.place = torch.full_like(entry, -1)
             self.place[self.leads] = rank_within(parts.row[parts.owner][self.leads])
             self.count = int(self.place.max()) + 1
             return
-        self.count, gaussian = probes.count, self.noise == "gaussian"
+        self.count = probes.count
+        gaussian = self.noise == "gaussian"
         total = probes.count * len(shares)
-        self.draws = draw(parts, probes.seeds, total if gaussian else -(-total // CYCLE), "trace", gaussian)
+        draws = total if gaussian else math.ceil(total / CYCLE)
+        self.draws = draw(parts, probes.seeds, draws, "trace", gaussian)
         place = rank_within(parts.owner)
-        unit, channel = 1 - 2 * (place // parts.width % 2), 1 - 2 * (place % parts.width % 2)
+        unit = 1 - 2 * (place // parts.width % 2)
+        channel = 1 - 2 * (place % parts.width % 2)
         self.signs = torch.stack([torch.ones_like(unit), unit * channel, unit, channel])
 
     def __call__(self, field: VectorField, x: Tensor, t: float) -> Tensor:
@@ -75,7 +82,9 @@ class TraceEstimator:
     def _quadratic_forms(self, velocity: Tensor, x: Tensor, numbers: range) -> Tensor:
         """ε K J K ε, of shape (probes, parts). The last probe frees the graph."""
         if not velocity.requires_grad:
-            raise ValueError("the velocity has no gradient: remove no_grad or detach from it, or use probes=0")
+            raise ValueError(
+                "the velocity has no gradient: remove no_grad or detach from it, or use probes=0"
+            )
         forms = []
         for number in numbers:
             sealed = self.parts.embed(self._probe(number) * self.leads, x)
@@ -85,18 +94,21 @@ class TraceEstimator:
 
 
 class LocalTraceEstimator(TraceEstimator):
-    """The same trace with few full backward passes: probes go through a cheap local Jacobian, a control variate.
+    """The same trace with few full backward passes: probes go through a cheap local Jacobian.
 
-    The flow time is cut into `CHECKS` equal stretches. At one random read in each, a probe also goes through the
-    full Jacobian, and the difference corrects the whole stretch. That leaves the integral over time unbiased.
+    That is a control variate. The flow time is cut into `CHECKS` equal stretches. At one random
+    read in each, a probe also goes through the full Jacobian, and the difference corrects the
+    whole stretch. That leaves the integral over time unbiased.
     """
 
     def __init__(self, parts: Parts, probes: Probes, shares: Sequence[float]) -> None:
         super().__init__(parts, probes, shares)
         if probes.local is None:
             raise ValueError("local probes need one of lsf's own flows; use rademacher")
-        self.local, self.gaps = probes.local, dict[int, Tensor]()
-        ends, offset = list(accumulate(shares)), random.Random(f"checks/{probes.seed}").random()
+        self.local = probes.local
+        self.gaps: dict[int, Tensor] = {}
+        ends = list(accumulate(shares))
+        offset = random.Random(f"checks/{probes.seed}").random()
         stretch = ends[-1] / CHECKS
         self.checks = [bisect(ends, (i + offset) * stretch) for i in range(CHECKS)]
         edges = torch.tensor([0, *ends], dtype=torch.float64, device=parts.index.device)
@@ -104,7 +116,8 @@ class LocalTraceEstimator(TraceEstimator):
         self.weights = (torch.stack(overlaps) / edges.diff()).T  # (reads, checks)
 
     def __call__(self, field: VectorField, x: Tensor, t: float) -> Tensor:
-        checked, numbers = len(self.reads) in self.checks, self._take(local_probes(self.count, t))
+        checked = len(self.reads) in self.checks
+        numbers = self._take(local_probes(self.count, t))
         x = x.detach().requires_grad_()
         with torch.set_grad_enabled(checked):
             velocity, repeat = self.local(x, t)
@@ -117,7 +130,8 @@ class LocalTraceEstimator(TraceEstimator):
         return velocity.detach()
 
     def traces(self) -> Tensor:
-        return super().traces() + self.weights @ torch.stack([self.gaps[read] for read in self.checks])
+        gaps = torch.stack([self.gaps[read] for read in self.checks])
+        return super().traces() + self.weights @ gaps
 
 
 def local_probes(count: int, t: float) -> int:

@@ -10,7 +10,10 @@ from lsf.core.parts import Parts
 
 @dataclass(frozen=True)
 class Trajectory:
-    """Step i runs from `times[i]` down to `times[i + 1]`."""
+    """The paths of many parts, side by side. Step i runs from `times[i]` down to `times[i + 1]`.
+
+    `parts.sum`, `parts.norm` and `parts.cosine` reduce coordinates to one value for each part.
+    """
 
     parts: Parts
     times: Tensor  # (steps + 1,)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal
 
 import torch
 from torch import Tensor
@@ -10,29 +9,9 @@ from torch import Tensor
 from lsf.core.field import VectorField
 from lsf.core.parts import Parts
 from lsf.core.probes import Probes, Responder
+from lsf.core.solvers import STAGES, Solver, is_euler, trace_reads
 from lsf.core.traces import LocalTraceEstimator, TraceEstimator
 from lsf.core.trajectory import Trajectory
-
-Solver = Literal["euler", "euler_ideal", "midpoint", "rk4"]
-# (how far along the step, weight) of each stage; a stage is reached along the previous one's velocity.
-STAGES: dict[Solver, list[tuple[float, float]]] = {
-    "euler": [(0, 1)],
-    "euler_ideal": [(0, 1)],
-    "midpoint": [(0, 0), (1 / 2, 1)],
-    "rk4": [(0, 1 / 6), (1 / 2, 1 / 3), (1 / 2, 1 / 3), (1, 1 / 6)],
-}
-
-
-def trace_reads(times: Sequence[float], solver: Solver) -> list[tuple[float, float]]:
-    """When the field's trace is read, and how much flow time each read stands for.
-
-    Euler reads it at each step's noise-side end, as the paper's authors do. The others use their own stages.
-    """
-    if solver == "euler_ideal" and len(times) < 3:
-        raise ValueError("euler_ideal needs at least 2 steps, since its first does not use the flow")
-    stages = [(1, 1)] if solver.startswith("euler") else STAGES[solver]
-    reads = [(a + along * (b - a), weight * (a - b)) for a, b in pairwise(times) for along, weight in stages if weight]
-    return reads[:-1] if solver == "euler_ideal" else reads
 
 
 @torch.no_grad()
@@ -44,26 +23,27 @@ def whiten(
     probes: Probes | None = None,
     solver: Solver = "euler",
 ) -> Trajectory:
-    """Follow `field` from `x` down `times`. The whole state moves; only the record is sealed to `parts`.
+    """Follow `field` from `x` down `times`. The whole state moves; the record is sealed to `parts`.
 
     `euler_ideal` takes from theory what flow matching on straight paths must give at the two ends:
     v(x, 1) = x, and a Jacobian of -I at t = 0. That saves three passes.
     """
     if probes and (probes.count or probes.directions) and torch.is_inference_mode_enabled():
-        raise RuntimeError("probes need autograd: leave inference mode (Trainer(inference_mode=False))")
-    stages, lagged, ideal = STAGES[solver], solver.startswith("euler"), solver == "euler_ideal"
-    shares, estimator = [share for _, share in trace_reads(times, solver)], None
-    if probes and probes.count:
-        estimator = (LocalTraceEstimator if probes.noise == "local" else TraceEstimator)(parts, probes, shares)
+        raise RuntimeError("probes need autograd: leave inference mode")
+    stages = STAGES[solver]
+    ideal = solver == "euler_ideal"
+    estimator = _estimator(parts, probes, times, solver)
     responder = Responder(parts, probes) if probes and probes.directions else None
-    grid = torch.tensor(times, dtype=torch.float64, device=x.device)
-    path, responses = [parts.select(x)], [responder(field, x, times[0])] if responder else []
+    path = [parts.select(x)]
+    responses = [responder(field, x, times[0])] if responder else []
 
     for step, (start, end) in enumerate(pairwise(times)):
         velocity = mean_velocity = torch.zeros_like(x)
         for along, weight in stages:
-            point, t = x + along * (end - start) * velocity, start + along * (end - start)
-            if estimator and weight and (step or not lagged):
+            point = x + along * (end - start) * velocity
+            t = start + along * (end - start)
+            # Euler reads a step's trace where the next step begins.
+            if estimator and weight and (step or not is_euler(solver)):
                 velocity = estimator(field, point, t)
             else:
                 velocity = point if ideal and not step else field(point, t)
@@ -73,11 +53,22 @@ def whiten(
         if responder:
             responses.append(responder(field, x, end))
 
+    grid = torch.tensor(times, dtype=torch.float64, device=x.device)
     trace = None
     if estimator:
         if solver == "euler":
             estimator(field, x, times[-1])
         reads = torch.cat([estimator.traces(), -parts.size[None]]) if ideal else estimator.traces()
-        weights = grid.new_tensor([weight for _, weight in stages if weight])
+        weights = grid.new_tensor([stage.weight for stage in stages if stage.weight])
         trace = weights @ reads.unflatten(0, (-1, len(weights)))
-    return Trajectory(parts, grid, torch.stack(path), trace, torch.stack(responses) if responder else None)
+    stacked = torch.stack(responses) if responder else None
+    return Trajectory(parts, grid, torch.stack(path), trace, stacked)
+
+
+def _estimator(
+    parts: Parts, probes: Probes | None, times: Sequence[float], solver: Solver
+) -> TraceEstimator | None:
+    if not (probes and probes.count):
+        return None
+    kind = LocalTraceEstimator if probes.noise == "local" else TraceEstimator
+    return kind(parts, probes, [read.share for read in trace_reads(times, solver)])

@@ -1,1 +1,1 @@
-"""What happens to scores: AUROC, the run folder, tracking and comparison."""
+"""How well scores find errors: AUROC and its relatives, a bootstrap, and comparisons."""

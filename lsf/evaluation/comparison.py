@@ -1,8 +1,8 @@
 """Several sets of scores, side by side on the segments that all of them have."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,99 +11,149 @@ from scipy.stats import spearmanr
 
 from datamodules.records import InputError
 from lsf.evaluation.bootstrap import Bootstrap
-from lsf.evaluation.rows import codes, metric_names, numbers
-from lsf.evaluation.run_folder import RunFolder
-from lsf.evaluation.score_files import read_csv, read_gop
+from lsf.evaluation.columns import codes, metric_names, numbers
 
 
-def compare(paths: Sequence[Path], metrics: Sequence[str] = ()) -> dict[str, Any]:
-    """Each column is set against the first source's column of the same name, or else against its `score`."""
-    tables = _common(paths, _read(paths))
-    described = {name: table for table in reversed(tables) for name in table.column_names}
-    labelled = [t for t in tables if "label" in t.column_names and np.isfinite(numbers(t, "label")).any()]
-    labels = numbers(labelled[0], "label") if labelled else np.full(len(tables[0]), np.nan)
-    phones = codes(described["phone"], "phone")[0] if "phone" in described else np.zeros(len(labels))
-    grouping = "speaker" if "speaker" in described else "utterance"
-    speakers, speaker_names = codes(described[grouping], grouping)
-    bootstrap, first = Bootstrap(labels, phones, speakers), metric_names(tables[0])
-    if unknown := set(metrics) - described.keys():
-        raise InputError(f"no source has {min(unknown)!r}; the first has {', '.join(first)}")
+class Source(NamedTuple):
+    name: str
+    table: pa.Table
+    is_run: bool
 
-    rows, references = [], {}
-    for path, table in zip(paths, tables):
-        own = metric_names(table)
-        for name in [n for n in own if n in metrics or not metrics] or ([] if path.is_dir() else own):
+
+class Estimate(NamedTuple):
+    value: float | None
+    interval: list[float] | None
+
+
+@dataclass
+class ComparedMetric:
+    source: str
+    metric: str
+    figures: dict[str, Estimate]
+    against: str | None = None  # a metric of the first source
+    spearman: float | None = None
+    differences: dict[str, Estimate] = field(default_factory=dict)  # this one less that one
+
+
+@dataclass(frozen=True)
+class Comparison:
+    segments: int
+    speakers: int
+    mispronounced: int
+    rows: list[ComparedMetric]
+
+
+def compare(
+    sources: Sequence[Source], metrics: Sequence[str] = (), against: str | None = None
+) -> Comparison:
+    """Each column is paired with a metric of the first source.
+
+    That is `against` if given. Otherwise it is another source's namesake, or else the first of
+    `metrics`, or else `score`.
+    """
+    tables = _common(sources)
+    first = metric_names(tables[0])
+    everywhere = {name for table in tables for name in metric_names(table)}
+    if unknown := (set(metrics) - everywhere) | ({against or first[0]} - set(first)):
+        raise InputError(f"found no metric {min(unknown)!r}; the first has {', '.join(first)}")
+    usual = against or next(name for name in (*metrics, "score", *first) if name in first)
+    labels = _labels(tables)
+    speakers = _codes(tables, "speaker", otherwise=codes(tables[0], "utterance")[0])
+    phones = _codes(tables, "phone", otherwise=np.zeros(len(labels), int))
+    judge = _Judge(Bootstrap(labels, phones, speakers, codes(tables[0], "utterance")[0]))
+
+    rows = []
+    for source, table in zip(sources, tables):
+        for name in _shown(source, metrics):
             scores = numbers(table, name)
-            areas = bootstrap.aurocs(scores)
-            row = {"source": str(path), "metric": name} | _estimates(bootstrap, areas, "auroc")
-            if table is tables[0]:
-                references[name] = scores, areas
-            else:
-                against = (
-                    name if name in references else "score" if "score" in references else next(iter(references), "")
-                )
-                if against:
-                    row |= {"against": against} | _paired(bootstrap, scores, areas, *references[against])
+            row = ComparedMetric(source.name, name, judge.estimates(judge.figures(scores)))
+            is_first = table is tables[0]
+            reference = name if name in first and not is_first and not against else usual
+            if reference != name or not is_first:
+                row.against = reference
+                row.spearman, row.differences = judge.pair(scores, numbers(tables[0], reference))
             rows.append(row)
-    return {
-        "segments": len(labels),
-        "speakers": len(speaker_names),
-        "mispronounced": int((labels == 1).sum()),
-        "rows": rows,
-    }
+    return Comparison(len(labels), len(np.unique(speakers)), int((labels == 1).sum()), rows)
 
 
-def _paired(
-    bootstrap: Bootstrap,
-    scores: np.ndarray,
-    ours: dict[str, np.ndarray],
-    reference: np.ndarray,
-    theirs: dict[str, np.ndarray],
-) -> dict[str, Any]:
-    both = np.isfinite(scores) & np.isfinite(reference)
-    if (both != np.isfinite(reference)).any():
-        theirs = bootstrap.aurocs(np.where(both, reference, np.nan))
-    if (both != np.isfinite(scores)).any():
-        ours = bootstrap.aurocs(np.where(both, scores, np.nan))
-    varies = both.any() and np.ptp(scores[both]) > 0 and np.ptp(reference[both]) > 0
-    correlation = float(spearmanr(scores[both], reference[both]).statistic) if varies else None
-    return {"spearman": correlation} | _estimates(bootstrap, {k: ours[k] - theirs[k] for k in ours}, "difference")
+class _Judge:
+    def __init__(self, bootstrap: Bootstrap) -> None:
+        self.bootstrap = bootstrap
+        self.known: dict[int, dict[str, np.ndarray]] = {}
+
+    def figures(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+        key = hash(scores.tobytes())
+        if key not in self.known:
+            self.known[key] = self.bootstrap.figures(scores)
+        return self.known[key]
+
+    def estimates(self, figures: dict[str, np.ndarray]) -> dict[str, Estimate]:
+        return {
+            name: Estimate(float(values[0]), self.bootstrap.interval(values))
+            if np.isfinite(values[0])
+            else Estimate(None, None)
+            for name, values in figures.items()
+        }
+
+    def pair(
+        self, scores: np.ndarray, reference: np.ndarray
+    ) -> tuple[float | None, dict[str, Estimate]]:
+        """The rank correlation and the differences, where both have a score."""
+        both = np.isfinite(scores) & np.isfinite(reference)
+        ours = self.figures(np.where(both, scores, np.nan))
+        theirs = self.figures(np.where(both, reference, np.nan))
+        varies = both.any() and np.ptp(scores[both]) > 0 and np.ptp(reference[both]) > 0
+        correlation = float(spearmanr(scores[both], reference[both]).statistic) if varies else None
+        return correlation, self.estimates({name: ours[name] - theirs[name] for name in ours})
 
 
-def _estimates(bootstrap: Bootstrap, values: dict[str, np.ndarray], name: str) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for kind, resampled in values.items():
-        found[f"{name}_{kind}"] = float(resampled[0]) if np.isfinite(resampled[0]) else None
-        found[f"{name}_{kind}_interval"] = bootstrap.interval(resampled)
-    return found
+def _shown(source: Source, metrics: Sequence[str]) -> list[str]:
+    """A file that has none of the metrics asked for is there for its own."""
+    own = metric_names(source.table)
+    asked = [name for name in metrics or own if name in own]
+    return asked or ([] if source.is_run else own)
 
 
-def _read(paths: Sequence[Path]) -> list[pa.Table]:
-    runs = {path: RunFolder(path).table() for path in paths if path.is_dir()}
-    like = next(iter(runs.values()), None)
-    return [runs[p] if p in runs else read_gop(p, like) if p.suffix.lower() == ".gop" else read_csv(p) for p in paths]
+def _labels(tables: Sequence[pa.Table]) -> np.ndarray:
+    for table in tables:
+        if "label" in table.column_names and np.isfinite(numbers(table, "label")).any():
+            return numbers(table, "label")
+    return np.full(len(tables[0]), np.nan)
 
 
-def _common(paths: Sequence[Path], tables: list[pa.Table]) -> list[pa.Table]:
+def _codes(tables: Sequence[pa.Table], name: str, otherwise: np.ndarray) -> np.ndarray:
+    return next((codes(t, name)[0] for t in tables if name in t.column_names), otherwise)
+
+
+def _common(sources: Sequence[Source]) -> list[pa.Table]:
     """The rows with the same utterance, index and, where it is given, phone."""
-    utterances = pc.unique(tables[0]["utterance"])
-    keys = []
-    for path, table in zip(paths, tables):
-        utterance = pc.index_in(table["utterance"], utterances).fill_null(-1).to_numpy().astype(np.int64)
-        keys.append(np.where(utterance < 0, -1 - np.arange(len(table)), (utterance << 32) + table["index"].to_numpy()))
-        if (np.diff(np.sort(keys[-1])) == 0).any():
-            raise InputError(f"{path}: some utterance has the same index twice")
+    utterances = pc.unique(sources[0].table["utterance"])
+    keys = [_keys(source, utterances) for source in sources]
     shared = keys[0]
-    for key in keys[1:]:
-        shared = shared[np.isin(shared, key, assume_unique=True)]
-    orders = [key.argsort() for key in keys]
-    tables = [t.take(order[key[order].searchsorted(shared)]) for t, key, order in zip(tables, keys, orders)]
+    for own in keys[1:]:
+        shared = shared[np.isin(shared, own, assume_unique=True)]
+    tables = []
+    for source, own in zip(sources, keys):
+        order = own.argsort()
+        tables.append(source.table.take(order[own[order].searchsorted(shared)]))
     phones = [table["phone"] for table in tables if "phone" in table.column_names]
     same = np.ones(len(shared), bool)
     for column in phones[1:]:
         same &= pc.equal(column, phones[0]).to_numpy()
     if 2 * same.sum() <= len(shared):
         raise InputError(
-            "the sources share few or no segments: check ids, levels, and that `index` counts phones from 0"
+            "the sources share few or no segments:"
+            " check ids, levels, and that `index` counts phones from 0"
         )
     return [table.filter(same) for table in tables]
+
+
+def _keys(source: Source, utterances: pa.Array) -> np.ndarray:
+    """One integer for each segment, which is negative if its utterance is not among those given."""
+    table = source.table
+    utterance = pc.index_in(table["utterance"], utterances).fill_null(-1).to_numpy()
+    known = (utterance.astype(np.int64) << 32) + table["index"].to_numpy()
+    keys = np.where(utterance < 0, -1 - np.arange(len(table)), known)
+    if (np.diff(np.sort(keys)) == 0).any():
+        raise InputError(f"{source.name}: some utterance has the same index twice")
+    return keys

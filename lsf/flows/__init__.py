@@ -1,1 +1,1 @@
-"""Speech flows: F5-TTS, the bundled `mel` and `wav2vec2`, and folders written by `lsf fit`."""
+"""Speech flows: the interface, F5-TTS and its relatives, and flows conditioned on phones."""

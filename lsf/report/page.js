@@ -24,7 +24,7 @@ function play(utterance, phone) {
   source.start();
 }
 
-function chart(parent, title, given, without) {
+function chart(parent, title, times, given, without) {
   const svg = add(parent, "svg", { viewBox: "0 0 270 150", role: "img", "aria-label": title });
   const low = Math.min(...given, ...without), high = Math.max(...given, ...without);
   const x = (t) => 50 + 210 * t, y = (v) => 125 - (100 * (v - low)) / (high - low || 1);
@@ -34,7 +34,7 @@ function chart(parent, title, given, without) {
   add(svg, "text", { x: 50, y: 143 }, "noise");
   add(svg, "text", { x: 260, y: 143, "text-anchor": "end" }, "data");
   for (const [values, stroke, dashes] of [[without, "#888", "4 3"], [given, "#2166ac", "none"]]) {
-    const points = values.map((v, i) => `${x(data.times[i])},${y(v)}`).join(" ");
+    const points = values.map((v, i) => `${x(times[i])},${y(v)}`).join(" ");
     add(svg, "polyline", { points, stroke, fill: "none", "stroke-width": 2, "stroke-dasharray": dashes });
   }
 }
@@ -44,7 +44,7 @@ function explain(detail, phone) {
   add(detail, "p", {}, `${phone.phone} in “${phone.word}”: ${phone.note}`);
   const charts = add(detail, "div", { class: "charts" });
   for (const name of Object.keys(TITLES).filter((name) => name in phone.signals).slice(0, 4))
-    chart(charts, TITLES[name], phone.signals[name], phone.signals[`${name}_null`]);
+    chart(charts, TITLES[name], data.times[name], phone.signals[name], phone.signals[`${name}_null`]);
   add(detail, "p", { class: "note" }, "Solid: with the text. Dashed: without it.");
 }
 

@@ -2,49 +2,62 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.image import imsave
 
-from datamodules.audio import resample
+from datamodules.audio import SPEECH_RATE, resample
 
-RATE, WIDEST = 16_000, 16_000  # browsers refuse much wider images
+WIDEST_PICTURE = 16_000  # browsers refuse much wider images
+
+
+@dataclass(frozen=True)
+class PhoneView:
+    phone: str
+    word: str
+    start: float
+    end: float
+    goodness: float  # from 0 to 1, for its colour
+    flagged: bool
+    note: str
+    signals: dict[str, list[float]]
+
+
+@dataclass
+class UtteranceView:
+    title: str
+    text: str
+    start: float
+    end: float
+    phones: list[PhoneView]
+    picture: str | None = None
+    pcm: str | None = None
+
+    def add_sound(self, samples: np.ndarray, rate: int, playable: bool) -> None:
+        """From the samples of the whole utterance."""
+        shown = resample(
+            samples[round(self.start * rate) : round(self.end * rate)], rate, SPEECH_RATE
+        )
+        self.picture = _spectrogram(shown)
+        if playable:
+            pcm = (shown.clip(-1, 1) * 32767).astype("<i2")
+            self.pcm = base64.b64encode(pcm.tobytes()).decode()
+
+
+def signals_of(signals: Mapping[str, np.ndarray], segment: int) -> dict[str, list[float]]:
+    return {name: [float(f"{v:.5g}") for v in values[segment]] for name, values in signals.items()}
 
 
 def data_uri(data: bytes, kind: str) -> str:
     return f"data:{kind};base64,{base64.b64encode(data).decode()}"
 
 
-def picture(samples: np.ndarray) -> str:
-    hop = max(160, len(samples) // WIDEST)
+def _spectrogram(samples: np.ndarray) -> str:
+    hop = max(160, len(samples) // WIDEST_PICTURE)
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, 128), 256)[::hop]
     level = 20 * np.log10(np.abs(np.fft.rfft(frames * np.hanning(256))).T + 1e-6)
     image = io.BytesIO()
     imsave(image, level, level.max() - 65, level.max(), "gray_r", "jpeg", "lower")
     return data_uri(image.getvalue(), "image/jpeg")
-
-
-def view(
-    title: str,
-    text: str,
-    phones: Sequence[Mapping[str, Any]],
-    signals: Mapping[str, np.ndarray],
-    span: tuple[float, float],
-    sound: tuple[np.ndarray, int] | None,
-    playable: bool,
-) -> dict[str, Any]:
-    """Each phone has `phone`, `word`, `start`, `end`, a `note`, and a `goodness` from 0 to 1 for its colour."""
-    shown: dict[str, Any] = {"title": title, "text": text, "start": span[0], "end": span[1]}
-    shown["phones"] = [
-        {**phone, "signals": {name: [float(f"{v:.5g}") for v in values[i]] for name, values in signals.items()}}
-        for i, phone in enumerate(phones)
-    ]
-    if sound:
-        samples, rate = sound
-        samples = resample(samples[round(span[0] * rate) : round(span[1] * rate)], rate, RATE)
-        shown["picture"] = picture(samples)
-        if playable:
-            shown["pcm"] = base64.b64encode((samples.clip(-1, 1) * 32767).astype("<i2").tobytes()).decode()
-    return shown

@@ -1,0 +1,1 @@
+"""Small flows conditioned on frame-aligned phones, as trained by `lsf fit`."""

@@ -1,0 +1,1 @@
+"""F5-TTS's diffusion transformer, tuned: packed rows, attention and products. Knows no speech."""

@@ -1,0 +1,1 @@
+"""From recordings to scores: packing into passes, the scorer, and one recording's assessment."""

@@ -1,0 +1,1 @@
+"""Training a phone-conditioned flow: `lsf fit`."""

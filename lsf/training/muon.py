@@ -1,0 +1,46 @@
+"""Muon in fp32. PyTorch's own orthogonalises in bf16, which most CPUs only emulate."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+MOMENTUM = 0.95
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """Five quintic Newton-Schulz steps, which bring every singular value near 1."""
+    tall = matrix.shape[0] > matrix.shape[1]
+    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = x @ x.T
+        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        x = torch.addmm(x, polynomial, x, beta=3.4445)
+    return x.T if tall else x
+
+
+class Muon(torch.optim.AdamW):
+    """Muon on `matrices` and AdamW on the `rest`, as one optimiser."""
+
+    def __init__(self, matrices: Sequence[Tensor], rest: Sequence[Tensor], lr: float) -> None:
+        super().__init__([{"params": matrices}, {"params": rest}], lr, betas=(0.9, 0.99))
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = closure() if closure else None
+        group = self.param_groups[0]
+        for matrix in group["params"]:
+            self._step_matrix(matrix, group["lr"])
+            matrix.grad = None  # so that AdamW passes it over
+        super().step()
+        return loss
+
+    @torch.no_grad()
+    def _step_matrix(self, matrix: Tensor, lr: float) -> None:
+        assert matrix.grad is not None
+        state = self.state[matrix]
+        state.setdefault("step", torch.zeros(()))  # AdamW looks for it when its state is loaded
+        average = state.setdefault("average", torch.zeros_like(matrix))
+        average.lerp_(matrix.grad, 1 - MOMENTUM)
+        update = orthogonalise(matrix.grad.lerp(average, MOMENTUM))
+        matrix.sub_(update, alpha=lr * 0.2 * max(matrix.shape) ** 0.5)  # AdamW's step size
