@@ -92,7 +92,9 @@ class RunFolder:
         scores = self.table()
         files = sorted(self.batches.paths_folder.glob("[!.]*.parquet"))
         if not files:
-            raise InputError(f"{self.path} kept no paths; make the run with --model.keep_paths true")
+            raise InputError(
+                f"{self.path} kept no paths; make the run with --model.keep_paths true"
+            )
         found = measure_paths(map(self._read, files), self.summary().times, load_metrics(metrics))
         if len(found) != len(scores):
             raise InputError(f"{self.path}: some files under paths/ are missing")

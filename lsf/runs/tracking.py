@@ -47,7 +47,7 @@ class Tracking:
 
 
 class Tracker(Logger):
-    """A logger that keeps its wandb run in the run folder, and tells wandb nothing of the machine."""
+    """Keeps its wandb run in the run folder, and tells wandb nothing of the machine."""
 
     def __init__(self, options: Tracking, folder: Path, config: Mapping[str, object]) -> None:
         self.options = options

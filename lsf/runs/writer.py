@@ -1,4 +1,4 @@
-"""The callback that keeps a run on disk. No step uses a collective, so ranks may differ in length."""
+"""The callback that keeps a run on disk. No step is a collective, so ranks may differ in length."""
 
 import time
 from contextlib import ExitStack

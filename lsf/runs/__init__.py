@@ -1,0 +1,1 @@
+"""Scoring a corpus: the LightningModule, its callbacks, the run folder, tracking and export."""
