@@ -118,7 +118,9 @@ def main():
         options.corpus, "speechocean762", options.split, speakers=options.speakers
     )
     flow = load_flow("mel")
-    samples = [flow.sample(r) for r in data.stream(data.utterances) if isinstance(r, Recording)]
+    samples = [
+        flow.sample(r) for r in data.stream(data.utterances, "forced") if isinstance(r, Recording)
+    ]
     for name in options.checks:
         checks[name](samples)
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,6 @@ from lsf.runs.prediction import to_prediction
 from lsf.scoring.scorer import Scorer
 
 LSF = [sys.executable, "-m", "lsf"]
-LOAD = """import torch, transformers
-transformers.AutoModel.from_pretrained("facebook/wav2vec2-base-960h", local_files_only=True)"""
 # From a small process of its own, because a child's peak memory starts at its parent's.
 WATCH = """import resource, subprocess, sys, time
 start = time.perf_counter()
@@ -74,31 +73,23 @@ def start(utterances, scratch):
     process("lsf --help", *LSF, "--help")
     for attempt in range(2):
         os.environ["LSF_CACHE"] = str(scratch / str(attempt))
-        process("Import torch and load the encoder", sys.executable, "-c", LOAD)
+        process("Importing torch alone", sys.executable, "-c", "import torch")
         process("lsf score on 5 s", *LSF, "score", clip.clip.path, clip.text)
 
 
 def stages(utterances, scratch):
-    chosen, flow, lexicon = utterances[::42], load_flow("wav2vec2"), Lexicon()
-    flow.freeze()
-    timed(
-        f"Decoding {len(chosen)} utterances",
-        lambda: [audio.load(utterance.clip) for utterance in chosen],
-    )
-    timed(
-        "Decoding and aligning, on one core",
-        lambda: [prepare(utterance, lexicon) for utterance in chosen],
-    )
-    recordings = timed(
-        "The same, cached", lambda: [prepare(utterance, lexicon) for utterance in chosen]
-    )
+    chosen = utterances[::42]
+    recordings = timed("Decoding", lambda: [prepare(u, Lexicon(), "follow") for u in chosen])
     print(f"({sum(recording.seconds for recording in recordings):.0f} s of audio)")
-    timed("The encoder alone", lambda: [flow.front_end(recording) for recording in recordings])
-    scores = timed(
-        "The encoder and all of the wav2vec2 flow's metrics",
-        lambda: Scorer(flow, Method())(recordings),
-    )
-    timed("All of the mel flow's metrics", lambda: Scorer(load_flow("mel"), Method())(recordings))
+    for name in ("Forced alignment on one core", "The same, cached"):
+        timed(name, lambda: [prepare(utterance, Lexicon()) for utterance in chosen])
+    for name in ("whisper", "mel"):
+        flow = load_flow(name)
+        flow.freeze()
+        score = partial(Scorer(flow, Method()), recordings)
+        score()
+        timed(f"{name}: the encoder and the listener", partial(list, flow.encode(recordings)))
+        scores = timed(f"{name}: all of the work", score)
     timed("Writing", lambda: RunFolder(scratch).batches.save(to_prediction(recordings, scores, [])))
 
 
@@ -156,6 +147,7 @@ def scale(utterances, scratch):
             f"lsf predict on a {minutes}-minute recording",
             *LSF,
             "predict",
+            "--config=configs/folder.yaml",
             "--data.root",
             folder,
             "--out",

@@ -24,7 +24,7 @@ from lsf.flows.base import Row
 from lsf.flows.f5.checkpoint import backbone_weights
 from lsf.flows.f5.inputs import read_vocabulary, tokenize
 from lsf.flows.f5.loading import f5_from_weights
-from lsf.scoring.packing import Packer, Pass
+from lsf.scoring.packing import Pass
 from lsf.scoring.scorer import Scorer
 
 STEPS, PROBES = 32, 10  # the paper's
@@ -54,7 +54,7 @@ def spread(utterances, count):
 def measure(stock, flows, recording, repeats):
     """Seconds for each of `WORK` on the same rows: the reference's, then each flow's."""
     sample, phones = flows[0].sample(recording), len(recording.segments)
-    count = min(max(Packer(flows[0]).frames // len(sample.features), 1), phones)
+    count = min(max(flows[0].frames_per_pass(True) // len(sample.features), 1), phones)
     spans = [sample.spans[(2 * i + 1) * phones // (2 * count)][None] for i in range(count)]
     x = sample.features.expand(count, -1, -1).to(next(stock.parameters()))
     tokens = tokenize(recording.text, flows[0].vocabulary).expand(count, -1).to(x.device)
@@ -69,7 +69,7 @@ def measure(stock, flows, recording, repeats):
     def one_round():
         yield full_costs(stock_field, x)
         for one in passes:
-            yield from (full_costs(one.field, one.x), local_costs(one.local_field(), one.x))
+            yield from (full_costs(one.field, one.x), local_costs(one.local_field, one.x))
 
     def same_passes(costs):
         return [costs.plain / count, (costs.forward + PROBES * costs.backward) / count]

@@ -1,4 +1,4 @@
-# The bundled `wav2vec2` flow. Its model card says how to make the speech for --native.
+# A flow on wav2vec2. The bundled one was trained by lsf 0.1.0; see its model card.
 data: {corpus: speechocean762, split: train}
 model:
   design: {encoder: facebook/wav2vec2-base-960h, layers: [6, 10], hidden: 384, width: 96, depth: 2}

@@ -1,2 +1,2 @@
 data: {corpus: folder}
-model: {flow: wav2vec2}
+model: {flow: whisper}

@@ -1,2 +1,2 @@
 data: {corpus: kaldi}
-model: {flow: wav2vec2}
+model: {flow: whisper}

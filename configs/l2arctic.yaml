@@ -1,2 +1,2 @@
 data: {corpus: l2arctic, split: test}
-model: {flow: wav2vec2}
+model: {flow: whisper}

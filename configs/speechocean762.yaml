@@ -1,2 +1,2 @@
 data: {corpus: speechocean762, split: test}
-model: {flow: wav2vec2, context: shared, steps: 8, probes: 1}
+model: {flow: whisper, context: shared, steps: 8, probes: 1}

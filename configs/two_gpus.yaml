@@ -1,3 +1,2 @@
 # The paper's two 24 GB cards. Give it after a corpus's preset.
 trainer: {accelerator: cuda, devices: 2, strategy: ddp}
-data: {frames: 100000}

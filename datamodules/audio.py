@@ -1,55 +1,58 @@
-"""Decoding: libsndfile for the formats that it knows, FFmpeg for phone and browser recordings."""
+"""Audio as mono samples, from a file, its bytes or an array."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import io
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, BinaryIO
 
 import numpy as np
-import soundfile
 import soxr
+from numpy.typing import ArrayLike
 
+from datamodules.decoding import LONGEST_AUDIO, check_length, declared_seconds, decode
+from datamodules.files import is_file
 from datamodules.records import Clip, InputError
 
-if TYPE_CHECKING:
-    from av.container import InputContainer
-
-SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".aif", ".aiff"}
-SUFFIXES |= {".m4a", ".mp4", ".aac", ".webm", ".mka", ".3gp", ".amr", ".wma", ".caf"}
+Audio = str | os.PathLike[str] | bytes | BinaryIO | ArrayLike | tuple[ArrayLike, int]
+SUFFIXES = {
+    *(".wav", ".wave", ".w64", ".rf64", ".flac", ".ogg", ".oga", ".ogv", ".opus", ".spx"),
+    *(".mp3", ".mp2", ".mpga", ".sph", ".nist", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf"),
+    *(".m4a", ".m4b", ".m4v", ".mp4", ".mov", ".aac", ".3gp", ".3gpp", ".3g2", ".amr", ".ac3"),
+    *(".webm", ".weba", ".mka", ".mkv", ".wma", ".wmv", ".asf", ".avi", ".wv"),
+}
 SPEECH_RATE = 16_000  # samples a second, for the aligner and the phone-conditioned flows
-LONGEST_AUDIO = 2 * 3600  # seconds
-OVERHANG = 0.5  # an end time this far past the audio is clipped, as in Kaldi
+RATES = range(4000, 768_001)
+MOST_CHANNELS = 64
 SILENT = 1e-4  # peak amplitude
-# No playlists, which could name other files or hosts.
-CONTAINERS = "mov,matroska,aac,amr,asf,caf,ogg,mp3"
 
 
 def load(clip: Clip) -> tuple[np.ndarray, int]:
     """Mono float32 samples and their rate."""
-    if not clip.path.is_file():
-        raise InputError("no such audio file")
-    if not clip.path.stat().st_size:
-        raise InputError("the audio file is empty")
     try:
-        file = soundfile.SoundFile(clip.path)
-    except soundfile.LibsndfileError:
-        channels, rate = _decode_container(clip.path)
-        channels = channels[_span(clip, len(channels), rate)]
+        with _opened(clip.path) as file:
+            channels, rate = decode(file, clip)
+    except OSError as error:
+        raise InputError(f"the audio cannot be read: {error.strerror}") from error
+    return _mono(channels, rate, clip.channel), rate
+
+
+def load_any(audio: Any, rate: int | None = None) -> tuple[np.ndarray, int]:
+    """The same for any kind of `Audio`."""
+    if isinstance(audio, tuple) and len(audio) == 2 and rate is None:
+        first, second = audio  # soundfile gives (samples, rate), and scipy (rate, samples)
+        audio, rate = (second, first) if np.ndim(first) == 0 else (first, second)
+    if isinstance(audio, str | os.PathLike):
+        return load(Clip(Path(audio)))
+    content = audio.read() if hasattr(audio, "read") else audio
+    if isinstance(content, bytes | bytearray | memoryview):
+        channels, rate = decode(io.BytesIO(content), Clip(Path()))
+    elif isinstance(content, str):
+        raise InputError("open the audio file in binary mode")
+    elif rate is None:
+        raise InputError("an array of samples needs its rate")
     else:
-        with file:
-            channels = _read(file, clip)
-            rate = file.samplerate
-    if clip.channel is not None and not 0 <= clip.channel < channels.shape[1]:
-        raise InputError(f"the audio has no channel {clip.channel}")
-    samples = channels.mean(1) if clip.channel is None else channels[:, clip.channel].copy()
-    if not len(samples):
-        raise InputError("the audio is empty")
-    if not np.isfinite(samples).all():
-        raise InputError("the audio is damaged: some samples are not numbers")
-    if np.ptp(samples) < 2 * SILENT:
-        raise InputError("the audio is silent")
-    return samples, rate
+        channels = _from_array(content)
+    return _mono(channels, int(rate), None), int(rate)
 
 
 def resample(samples: np.ndarray, rate: int, target: int) -> np.ndarray:
@@ -59,96 +62,50 @@ def resample(samples: np.ndarray, rate: int, target: int) -> np.ndarray:
 def estimate_seconds(clip: Clip) -> float:
     """The length that the file declares, without decoding it; 0 if it cannot be opened."""
     if clip.end is not None:
-        return max(clip.end - clip.start, 0)
+        return min(max(0, clip.end - clip.start), LONGEST_AUDIO)
     try:
-        seconds = soundfile.info(clip.path).duration
-    except soundfile.LibsndfileError:
-        seconds = _container_seconds(clip.path)
-    return min(max(seconds - clip.start, 0), LONGEST_AUDIO)
-
-
-def _span(clip: Clip, frames: int, rate: int) -> slice:
-    seconds = frames / rate
-    end = seconds if clip.end is None else clip.end
-    if end > seconds + OVERHANG or not 0 <= clip.start <= min(end, seconds):
-        raise InputError(
-            f"the segment from {clip.start:g} to {end:g} s is not within {seconds:.2f} s of audio"
-        )
-    _check_length(end - clip.start)
-    return slice(round(clip.start * rate), min(round(end * rate), frames))
-
-
-def _check_length(seconds: float) -> None:
-    if seconds > LONGEST_AUDIO:
-        hours = LONGEST_AUDIO // 3600
-        raise InputError(f"the audio is longer than the limit of {hours} hours; split it")
-
-
-def _read(file: soundfile.SoundFile, clip: Clip) -> np.ndarray:
-    if _is_truncated(file, clip.path):
-        raise InputError("the audio is damaged: the file is shorter than its header says")
-    span = _span(clip, file.frames, file.samplerate)
-    try:
-        if span.start:
-            file.seek(span.start)
-        return file.read(span.stop - span.start, dtype="float32", always_2d=True)
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"the audio is damaged: {error.error_string}") from error
-
-
-def _is_truncated(file: soundfile.SoundFile, path: Path) -> bool:
-    if file.format == "NIST":
-        count = re.search(rb"sample_count -i (\d+)", _header(path))
-        return count is not None and int(count[1]) > file.frames
-    sizes = re.search(r"data : (\d+) \(should be (\d+)\)", file.extra_info)
-    # A WAV written to a pipe declares about 2 or 4 GB, and some writers count their header.
-    return sizes is not None and int(sizes[2]) + 1024 < int(sizes[1]) < 0x7FFF0000
-
-
-def _header(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(1024)
-    except OSError as error:
-        raise InputError(f"the audio cannot be read: {error.strerror}") from error
-
-
-@contextmanager
-def _open_container(path: Path) -> Iterator["InputContainer"]:
-    import av
-
-    options = {"format_whitelist": CONTAINERS}
-    try:
-        with path.open("rb") as file, av.open(file, "r", options=options) as container:
-            yield container
-    except InputError:
-        raise
-    except (av.FFmpegError, IndexError, ValueError, OSError) as error:
-        raise InputError("the audio is damaged, or the file is not audio") from error
-
-
-def _container_seconds(path: Path) -> float:
-    """Browsers declare no duration, so the packets are counted."""
-    try:
-        with _open_container(path) as container:
-            packets = (packet for packet in container.demux(audio=0) if packet.duration)
-            return float(sum((packet.duration or 0) * packet.time_base for packet in packets))
-    except InputError:
+        with _opened(clip.path) as file:
+            return min(max(0, declared_seconds(file) - clip.start), LONGEST_AUDIO)
+    except (InputError, OSError):
         return 0
 
 
-def _decode_container(path: Path) -> tuple[np.ndarray, int]:
-    import av
+def _opened(path: Path) -> BinaryIO:
+    if not is_file(path):
+        raise InputError("no such audio file")
+    return path.open("rb")
 
-    if b"shorten" in _header(path):
-        raise InputError("the audio is shorten-compressed SPHERE; convert it with sph2pipe")
-    blocks = []
-    seconds = 0.0
-    with _open_container(path) as container:
-        _check_length((container.duration or 0) / av.time_base)
-        to_float = av.AudioResampler(format="fltp")
-        for frame in container.decode(audio=0):
-            blocks += [block.to_ndarray() for block in to_float.resample(frame)]
-            seconds += frame.samples / frame.sample_rate
-            _check_length(seconds)
-        return np.concatenate(blocks, 1).T, frame.sample_rate
+
+def _from_array(values: ArrayLike) -> np.ndarray:
+    """(frames, channels), whichever way round they come. Integers are scaled as PCM."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "fiu" or array.ndim not in (1, 2) or not array.size:
+        raise InputError("the samples must be numbers, in one or two dimensions")
+    if array.ndim == 2 and min(array.shape) > MOST_CHANNELS:
+        raise InputError(f"an array of shape {array.shape} is not audio")
+    if array.dtype.kind != "f":
+        bits = 8 if array.dtype.itemsize == 1 else 16 if np.abs(array).max() <= 2**15 else 32
+        array = array / 2 ** (bits - 1) - (array.dtype.kind == "u")
+    columns = array.reshape(len(array), -1).astype(np.float32)
+    return columns.T if columns.shape[1] > len(columns) else columns
+
+
+def _mono(channels: np.ndarray, rate: int, channel: int | None) -> np.ndarray:
+    if rate not in RATES:
+        raise InputError(f"a rate of {rate} samples a second cannot hold speech")
+    check_length(len(channels) / rate)
+    if channel is not None:
+        if not 0 <= channel < channels.shape[1]:
+            raise InputError(f"the audio has no channel {channel}")
+        channels = channels[:, channel : channel + 1]
+    if not len(channels):
+        raise InputError("the audio is empty")
+    if not np.isfinite(channels).all():
+        raise InputError("the audio is damaged: some samples are not numbers")
+    # A channel that is wired in opposite phase would cancel the others.
+    loudest = channels[:, np.einsum("fc,fc->c", channels, channels).argmax()]
+    signs = np.where(np.einsum("f,fc->c", loudest, channels) < 0, -1, 1).astype(np.float32)
+    samples = (channels * signs).mean(1)
+    if np.ptp(samples) < 2 * SILENT:
+        raise InputError("the audio is silent")
+    return samples

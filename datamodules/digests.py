@@ -14,7 +14,7 @@ def digest_utterances(utterances: Iterable[Utterance]) -> dict[str, str]:
     def content(path: Path) -> str:
         try:
             return file_hash(path, 64)
-        except OSError:
+        except (OSError, ValueError):
             return ""
 
     def digest(u: Utterance) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,16 @@ def read_text(path: Path) -> str:
 def read_lines(path: Path) -> list[str]:
     """The lines that are not blank, stripped."""
     return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def is_file(path: Path) -> bool:
+    """Also for a name that is too long, or in a folder that may not be entered."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
+def printable(text: str) -> str:
+    """Bytes of a file's name that are not UTF-8 become escapes, so that the text can be stored."""
+    return text.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
 
 
 def file_hash(path: Path, digits: int = 16) -> str:
@@ -49,7 +60,7 @@ def walk(root: Path) -> Iterator[Path]:
 def atomically(path: Path) -> Iterator[Path]:
     """A scratch path that becomes `path` once written, so that no reader sees half a file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    scratch = path.with_name(f".{os.getpid()}.{threading.get_ident()}.{path.name}")
     try:
         yield scratch
         with scratch.open("rb+") as written:

@@ -1,24 +1,23 @@
 """Error labels from a record of what was said."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from datamodules.phones import ALLOPHONES
-from datamodules.pronunciation.lexicon import Lexicon
 from datamodules.pronunciation.matching import match_up
-from datamodules.records import Segment
+from datamodules.records import Pronunciation, Segment
 
 # A flap or a reduced vowel is a correct way to say either of two dictionary phones.
 EITHER = {"DX": ("T", "D"), "AX": ("AH", "IH"), "IX": ("IH", "AH")}
 
 
 def label_errors(
-    words: Sequence[Sequence[Segment]], said: Sequence[str], lexicon: Lexicon
+    words: Sequence[Sequence[Segment]], said: Sequence[str], usual: Mapping[str, Pronunciation]
 ) -> list[int]:
     """1 for each expected phone that `said` replaces or lacks. Insertions count for nothing.
 
-    `said` holds upper-case phones and lower-case words.
+    `said` holds upper-case phones and lower-case words, whose pronunciations are in `usual`.
     """
-    heard = _heard_phones(words, said, lexicon)
+    heard = _heard_phones(words, said, usual)
     expected = [segment.phone for word in words for segment in word]
     plain = [ALLOPHONES.get(symbol, symbol) for symbol in heard]
     return [
@@ -28,7 +27,7 @@ def label_errors(
 
 
 def _heard_phones(
-    words: Sequence[Sequence[Segment]], said: Sequence[str], lexicon: Lexicon
+    words: Sequence[Sequence[Segment]], said: Sequence[str], usual: Mapping[str, Pronunciation]
 ) -> list[str]:
     """A word of the prompt stands for its expected phones."""
     spellings = [word[0].word for word in words]
@@ -41,5 +40,5 @@ def _heard_phones(
         elif match is not None and spellings[match] == token:
             heard += pronunciations[match]
         else:
-            heard += anywhere.get(token) or lexicon.word(token).pronunciations[0]
+            heard += anywhere.get(token) or usual[token]
     return heard

@@ -10,19 +10,23 @@ from typing import Literal
 
 import loky
 from lightning import LightningDataModule
-from tqdm import tqdm
 
 from datamodules import audio
-from datamodules.alignment.given import attach
+from datamodules.ahead import one_ahead
+from datamodules.alignment.attaching import attach
 from datamodules.corpora import SAMPLE, Reader, corpus_name, default_layout, read_corpus
 from datamodules.digests import digest_utterances
 from datamodules.planning import Job, plan, share
-from datamodules.preparation import prepare_or_skip
+from datamodules.preparation import Aligner, prepare_or_skip
+from datamodules.pronunciation.dictionaries import Accent
 from datamodules.pronunciation.lexicon import Lexicon
 from datamodules.records import InputError, Level, Recording, Skipped, Utterance, check_choice
-from datamodules.workers import align_ahead
+from datamodules.workers import aligned_ahead
 
 Speakers = Literal["all", "fit", "validation"]
+AlignerChoice = Literal["auto", "follow", "forced"]
+CPU_BATCH = 8000
+GPU_BATCH = 300_000
 
 
 @dataclass
@@ -51,10 +55,14 @@ class SpeechDataModule(LightningDataModule):
         limit: Take this many utterances at most.
         level: Score phones or whole words.
         alignments: A phone CTM or a folder of TextGrids, in place of the built-in aligner.
-        lexicon: A file of `word PH ON ES` lines that takes precedence over CMUdict.
-        frames: A batch's budget in 10 ms frames. Each batch is saved when it is done.
+        lexicon: A file of `word PH ON ES` lines that takes precedence over the dictionary.
+        frames: A batch's budget in 10 ms frames. Each batch is saved when it is done. By
+            default 8,000 on a CPU and 300,000 on a GPU.
         workers: Alignment processes for each rank; by default, its share of the cores.
         shorter_than: Take only utterances under this many seconds.
+        aligner: `follow` finds what was really read, and `forced` places the whole text. By default
+            the reader is followed if the flow can do it.
+        accent: The pronunciations to expect: American or British.
     """
 
     def __init__(
@@ -69,17 +77,21 @@ class SpeechDataModule(LightningDataModule):
         level: Level = "phone",
         alignments: Path | str | None = None,
         lexicon: Path | str | None = None,
-        frames: int = 8000,
+        frames: int | None = None,
         workers: int | None = None,
         shorter_than: float | None = None,
+        aligner: AlignerChoice = "auto",
+        accent: Accent = "us",
     ) -> None:
         super().__init__()
         if root is None and corpus is not None:
             raise InputError("say where the corpus is with --data.root")
-        if min(every, frames, 1 if limit is None else limit) < 1:
+        if any(count is not None and count < 1 for count in (every, limit, frames)):
             raise InputError("--data.every, --data.limit and --data.frames must be at least 1")
         check_choice("level", level, Level)
         check_choice("speakers", speakers, Speakers)
+        check_choice("aligner", aligner, AlignerChoice)
+        self.aligner = aligner
         self.root = Path(root or SAMPLE)
         corpus = corpus or default_layout(self.root)
         self.corpus = corpus_name(corpus)
@@ -90,11 +102,13 @@ class SpeechDataModule(LightningDataModule):
         self.shorter_than = shorter_than
         self.level = level
         self.alignments = Path(alignments) if alignments else None
-        self.lexicon = Lexicon(Path(lexicon) if lexicon else None)
+        self.lexicon = Lexicon(Path(lexicon) if lexicon else None, accent)
         self.frames = frames
         self.workers = workers
         # Set as a run starts, since this module knows no model.
         self.trajectories: int | None = 1  # that a recording costs; see `plan`
+        self.model_follows = True  # if it cannot after all, it aligns by force itself
+        self.model_realigns = False  # the chosen pronunciations, as GOP-GMM does
         self.done: Collection[str] = ()  # utterances that a writer already has
         self.training_batches: Iterable[object] | None = None  # in a model's own features
 
@@ -107,6 +121,16 @@ class SpeechDataModule(LightningDataModule):
     def digests(self) -> dict[str, str]:
         return digest_utterances(self.utterances)
 
+    @property
+    def chosen_aligner(self) -> Aligner:
+        if self.aligner != "auto":
+            return self.aligner
+        return "follow" if self.model_follows else "forced"
+
+    @property
+    def feeds_a_gpu(self) -> bool:
+        return self.trainer is not None and self.trainer.strategy.root_device.type != "cpu"
+
     def select(self, speakers: Speakers) -> list[Utterance]:
         chosen = self.listed
         if speakers != "all":
@@ -117,15 +141,16 @@ class SpeechDataModule(LightningDataModule):
         chosen = chosen[:: self.every][: self.limit]
         return list(attach(chosen, self.alignments)) if self.alignments else chosen
 
-    def stream(self, utterances: Sequence[Utterance]) -> Iterator[Recording | Skipped]:
-        """Each utterance in turn, once all have been aligned in parallel."""
+    def stream(
+        self, utterances: Sequence[Utterance], aligner: Aligner
+    ) -> Iterator[Recording | Skipped]:
+        """Each utterance in turn. Other processes align the later ones meanwhile."""
         local_ranks = self.trainer.num_devices if self.trainer else 1
         workers = self.workers or loky.cpu_count() // local_ranks
-        quiet = self.trainer is not None and not self.trainer.is_global_zero
-        aligned = align_ahead(utterances, self.lexicon, workers)
-        for _ in tqdm(aligned, "Aligning", len(utterances), leave=False, disable=quiet, delay=2):
-            pass
-        return (prepare_or_skip(utterance, self.lexicon) for utterance in utterances)
+        ready: Iterable[Utterance] = utterances
+        if aligner == "forced":
+            ready = aligned_ahead(utterances, self.lexicon, workers, self.model_realigns)
+        return (prepare_or_skip(utterance, self.lexicon, aligner) for utterance in ready)
 
     def train_dataloader(self) -> Iterable[object]:
         if self.training_batches is None:
@@ -135,7 +160,8 @@ class SpeechDataModule(LightningDataModule):
     def predict_dataloader(self) -> "Batches":
         if not self.utterances:
             raise InputError("--data.speakers and --data.shorter_than leave no utterances")
-        jobs = plan(self.utterances, self.frames, self.trajectories, self.done)
+        frames = self.frames or (GPU_BATCH if self.feeds_a_gpu else CPU_BATCH)
+        jobs = plan(self.utterances, frames, self.trajectories, self.done)
         if self.trainer:
             jobs = share(jobs, self.trainer.world_size)[self.trainer.global_rank]
         # Lightning skips the hooks of a rank that has no batch, and the others would wait for it.
@@ -153,8 +179,12 @@ class Batches:
         return len(self.jobs)
 
     def __iter__(self) -> Iterator[Batch]:
+        return one_ahead(self._prepared(), self.data.feeds_a_gpu)
+
+    def _prepared(self) -> Iterator[Batch]:
         jobs = self.jobs[: self._wanted()]
-        prepared = self.data.stream([utterance for job in jobs for utterance in job.utterances])
+        utterances = [utterance for job in jobs for utterance in job.utterances]
+        prepared = self.data.stream(utterances, self.data.chosen_aligner)
         costs = list(accumulate(job.cost for job in self.jobs))
         for job, cost in zip(jobs, costs):
             items = [next(prepared) for _ in job.utterances]

@@ -13,7 +13,15 @@ PHONES = tuple(IPA)
 VOWELS = frozenset(phone for phone in PHONES if phone[0] in "AEIOU")
 SILENCE = "SIL"
 ALLOPHONES = {"AX": "AH", "IX": "IH", "AXR": "ER", "DX": "T"}
-PAUSE_MARKS = {"", "SIL", "SP", "SPN", "NSN", "<EPS>", "<SIL>", "<UNK>"}
+TIMIT_ALLOPHONES = {"AX-H": "AH", "UX": "UW", "HV": "HH", "NX": "N", "ENG": "NG"}
+TIMIT_ALLOPHONES |= {"EL": "L", "EM": "M", "EN": "N"}
+# As Kaldi, MFA, MAUS, Gentle, FAVE, HTK, Festival, SPPAS and TIMIT write them.
+UNKNOWN_WORD_MARKS = {"SPN", "<UNK>", "[UNK]", "OOV", "<OOV>", "<USB>", "[BRACKETED]"}
+PAUSE_MARKS = UNKNOWN_WORD_MARKS | {
+    *("", "SIL", "SP", "NSN", "<EPS>", "<SIL>", "[SIL]", "!SIL", "SILENCE", "PAU", "PAUSE", "EPI"),
+    *("H#", "#", "_", "<P:>", "<P>", "<NIB>", "<S>", "</S>", "{SL}", "{NS}", "NS", "BR", "LG"),
+    *("NOISE", "[NOISE]", "<NOISE>", "BCL", "DCL", "GCL", "PCL", "TCL", "KCL"),
+}
 
 
 def bare(symbol: str) -> str:
@@ -27,8 +35,12 @@ def is_pause(symbol: str) -> bool:
     return bare(symbol) in PAUSE_MARKS or symbol.startswith("+")
 
 
+def is_unknown_word(symbol: str) -> bool:
+    return bare(symbol) in UNKNOWN_WORD_MARKS
+
+
 def as_arpabet(symbol: str) -> str | None:
-    phone = ALLOPHONES.get(bare(symbol), bare(symbol))
+    phone = (ALLOPHONES | TIMIT_ALLOPHONES).get(bare(symbol), bare(symbol))
     return phone if phone in IPA else None
 
 

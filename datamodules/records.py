@@ -1,14 +1,19 @@
 """What a corpus lists (`Utterance`) and what a model is given (`Recording`)."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
 Pronunciation = tuple[str, ...]
 Level = Literal["phone", "word"]  # what one scored segment is
+ExtraKind = Literal["insertion", "repetition", "filler"]
+
+
+NOT_FOUND = "the text was not found in the audio"
 
 
 class InputError(ValueError):
@@ -41,6 +46,30 @@ class Word:
     source: str = "given"  # or "dictionary", "lexicon", "g2p"
 
 
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    """One token of a text. A numeral has several readings, with the most usual first."""
+
+    readings: tuple[tuple[Word, ...], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    """What a reader may say."""
+
+    phrases: tuple[Phrase, ...]
+    ignored: tuple[str, ...] = ()  # symbols of the text that cannot be said
+
+    @classmethod
+    def of(cls, words: Iterable[Word]) -> "Script":
+        return cls(tuple(Phrase(((word,),)) for word in words))
+
+    @property
+    def words(self) -> list[Word]:
+        """The most usual reading."""
+        return [word for phrase in self.phrases for word in phrase.readings[0]]
+
+
 class Interval(NamedTuple):
     """A stretch of an existing alignment, with its symbol as written."""
 
@@ -65,6 +94,8 @@ class Utterance:
     correct: bool = False  # known to hold no error
     alignment: Path | tuple[Interval, ...] | None = None  # a TextGrid, or the lines of a CTM
     problem: str = ""  # why it cannot be scored
+    strict: bool = False  # expect only the dictionary's own pronunciations, and no weak forms
+    tier: str = ""  # the speaker's name in a TextGrid of several
 
     @property
     def voice(self) -> str:
@@ -85,11 +116,38 @@ class Segment:
     source: str = "given"
     label: int | None = None
     rating: float | None = None
+    omitted: bool = False  # its whole word was not read
 
     @property
     def spoken(self) -> bool:
-        """A phone whose word is missing from the recording takes no time."""
+        """A phone that is missing from the recording takes no time."""
         return self.end > self.start
+
+
+class Subscriptable:
+    """A record that reads the same in Python as in its JSON."""
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+
+@dataclass(frozen=True)
+class Extra(Subscriptable):
+    """Speech that is not in the text, or an earlier reading of words that were read again."""
+
+    kind: ExtraKind
+    start: float
+    end: float
+    heard: str  # ARPAbet phones
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """The text of a recording whose phones have no times yet."""
+
+    script: Script
+    utterance: Utterance  # for its labels
+    said_words: Mapping[str, Pronunciation] = field(default_factory=dict)  # of `utterance.said`
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +161,10 @@ class Recording:
     rate: int
     segments: tuple[Segment, ...]
     offset: float = 0.0
-    own_alignment: bool = False  # the times came from the user and are not to be moved
+    pending: Pending | None = None  # until an aligner has made the segments
+    extras: tuple[Extra, ...] = ()
+    ignored: tuple[str, ...] = ()  # symbols of the text that cannot be said
+    signal_to_noise: float | None = None  # in dB, if the reader was followed
 
     @property
     def seconds(self) -> float:

@@ -1,10 +1,8 @@
 """CSV as spreadsheets save it and open it."""
 
 import csv
-import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +10,9 @@ from datamodules.files import atomically, read_text
 from datamodules.records import InputError
 
 Aliases = Mapping[str, Sequence[str]]  # other names that a column may have
-HEADER_WITHIN = 50  # rows
+IsRow = Callable[[dict[str, str]], bool]
+HEADER_WITHIN = 50  # lines
+LONGEST_CELL = 2**24  # characters
 FORMULA = r"[=+\-@\t\r]"
 
 
@@ -22,37 +22,83 @@ class TableRow(NamedTuple):
     problem: str
 
 
-def read_table(path: Path, required: Sequence[str], aliases: Aliases) -> Iterator[TableRow]:
-    """The rows below the first that names the `required` columns, with any separator and case."""
-    text = read_text(path)
-    for delimiter in ",;\t|":
-        lines = io.StringIO(text, newline=None)
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        try:
-            title = _find_header(reader, required, aliases)
-            if title is None:
-                continue
-            header = _column_names(title, aliases)
-            if repeated := [name for name in header if name and header.count(name) > 1]:
-                raise InputError(f"{path}: two columns are named {repeated[0]!r}")
-            for row in reader:
-                cells = [re.sub(rf"^'(?={FORMULA})", "", cell.strip()) for cell in row]
-                if any(cells) and row != title:
-                    named = dict.fromkeys(header, "") | dict(zip(header, cells))
-                    yield TableRow(reader.line_num, named, _problem(header, cells, delimiter))
-            return
-        except csv.Error as error:
-            raise InputError(f"{path}, line {reader.line_num}: {error}") from error
+def read_table(
+    path: Path, required: Sequence[str], aliases: Aliases, is_row: IsRow | None = None
+) -> Iterator[TableRow]:
+    """The rows below the first that names the `required` columns, with any separator and case.
+
+    A quotation mark that is never closed would take in the rows after it. So a cell may go on over
+    a line only if that line is no row of its own, which `is_row` can tell from its cells.
+    """
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+    lines = re.split(r"\r\n?|\n", read_text(path))
+    try:
+        for delimiter in ",;\t|":
+            for number, line in enumerate(lines[:HEADER_WITHIN], 1):
+                header = _column_names(_cells([line], delimiter), aliases)
+                if set(required) <= set(header):
+                    if repeated := [name for name in header if name and header.count(name) > 1]:
+                        raise InputError(f"{path}: two columns are named {repeated[0]!r}")
+                    yield from _Body(lines, header, delimiter, is_row).rows(number)
+                    return
+    except csv.Error as error:
+        raise InputError(f"{path}: {error}") from error
     raise InputError(f"{path}: found no header row with the columns {', '.join(required)}")
 
 
-def _find_header(
-    rows: Iterator[list[str]], required: Sequence[str], aliases: Aliases
-) -> list[str] | None:
-    for row in islice(rows, HEADER_WITHIN):
-        if set(required) <= set(_column_names(row, aliases)):
-            return row
-    return None
+class _Body(NamedTuple):
+    lines: list[str]
+    header: list[str]
+    delimiter: str
+    is_row: IsRow | None
+
+    def rows(self, number: int) -> Iterator[TableRow]:
+        """Those after line `number`."""
+        title = self.lines[number - 1]
+        while number < len(self.lines):
+            line = self.lines[number]
+            found, count = self._record(number)
+            number += count
+            cells = [re.sub(rf"^'(?={FORMULA})", "", cell.strip()) for cell in found]
+            if any(cells) and line != title:
+                named = dict.fromkeys(self.header, "") | dict(zip(self.header, cells))
+                yield TableRow(number, named, self._problem(cells))
+
+    def _record(self, first: int) -> tuple[list[str], int]:
+        """The cells of the row that begins at this line, and how many lines it takes."""
+        left_open = False
+
+        def continued() -> Iterator[str]:
+            nonlocal left_open
+            yield self.lines[first] + "\n"
+            for i in range(first + 1, len(self.lines)):
+                if self._stands_alone(self.lines[i]):
+                    break
+                yield self.lines[i] + "\n"
+            left_open = True
+
+        reader = csv.reader(continued(), delimiter=self.delimiter, skipinitialspace=True)
+        cells = next(reader, [])
+        if left_open:
+            return self.lines[first].split(self.delimiter), 1
+        return cells, reader.line_num
+
+    def _stands_alone(self, line: str) -> bool:
+        cells = line.split(self.delimiter)
+        if self.is_row and self.is_row(dict(zip(self.header, cells))):
+            return True
+        is_closing = line.count('"') % 2 == 1
+        is_full = len(cells) >= len(self.header)
+        return is_full and (self.delimiter == "\t" or not (self.is_row or is_closing))
+
+    def _problem(self, cells: Sequence[str]) -> str:
+        if any(cells[len(self.header) :]):
+            return f"more cells than columns; put text that holds {self.delimiter!r} in quotes"
+        return ""
+
+
+def _cells(lines: Sequence[str], delimiter: str) -> list[str]:
+    return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _column_names(row: Sequence[str], aliases: Aliases) -> list[str]:
@@ -62,14 +108,6 @@ def _column_names(row: Sequence[str], aliases: Aliases) -> list[str]:
         if present and column not in names:
             names[names.index(present[0])] = column
     return names
-
-
-def _problem(header: Sequence[str], cells: Sequence[str], delimiter: str) -> str:
-    if any(cells[len(header) :]):
-        return f"more cells than columns; put text that holds {delimiter!r} in quotes"
-    if any("\n" in cell and cell.count(delimiter) >= len(header) - 1 for cell in cells):
-        return "a quote is not closed, so the cell takes in the rows after it"
-    return ""
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

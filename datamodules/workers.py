@@ -9,24 +9,37 @@ from functools import partial
 
 from loky import ProcessPoolExecutor  # which, unlike Python's own, does not run the user's script
 
+from datamodules.alignment.forced import realign
 from datamodules.preparation import prepare_or_skip
 from datamodules.pronunciation.lexicon import Lexicon
-from datamodules.records import Utterance
+from datamodules.records import Recording, Utterance
 
 UTTERANCES_PER_WORKER = 16  # fewer do not repay starting a process
 
 
-def align_ahead(utterances: Sequence[Utterance], lexicon: Lexicon, workers: int) -> Iterator[None]:
-    """Fill the alignment cache in parallel, yielding once for each utterance."""
-    waiting = [u for u in utterances if u.alignment is None and not u.problem]
+def aligned_ahead(
+    utterances: Sequence[Utterance], lexicon: Lexicon, workers: int, realigned: bool
+) -> Iterator[Utterance]:
+    """Each utterance, as soon as its alignment is in the cache."""
+    waiting = [u for u in utterances if _needs_aligning(u)]
     workers = min(workers, len(waiting) // UTTERANCES_PER_WORKER)
     if workers < 2:
+        yield from utterances
         return
     pool = ProcessPoolExecutor(workers, initializer=_start_worker)
     try:
-        yield from pool.map(partial(_fill_cache, lexicon=lexicon), waiting, chunksize=8)
+        fill = partial(_fill_cache, lexicon=lexicon, realigned=realigned)
+        finished = pool.map(fill, waiting, chunksize=8)
+        for utterance in utterances:
+            if _needs_aligning(utterance):
+                next(finished)
+            yield utterance
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _needs_aligning(utterance: Utterance) -> bool:
+    return utterance.alignment is None and not utterance.problem
 
 
 def end_with_parent() -> None:
@@ -45,5 +58,7 @@ def _start_worker() -> None:
     end_with_parent()
 
 
-def _fill_cache(utterance: Utterance, lexicon: Lexicon) -> None:
-    prepare_or_skip(utterance, lexicon)
+def _fill_cache(utterance: Utterance, lexicon: Lexicon, realigned: bool) -> None:
+    recording = prepare_or_skip(utterance, lexicon)
+    if realigned and isinstance(recording, Recording):
+        realign(recording)

@@ -17,7 +17,7 @@ VOWEL = 3  # among the phones of "The cat sat on the mat."
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("picture", nargs="?", default="cat.png")
-parser.add_argument("--flow", default="wav2vec2")
+parser.add_argument("--flow", default="whisper")
 parser.add_argument("--checkpoint")
 parser.add_argument("--steps", type=int, default=32)
 options = parser.parse_args()
@@ -25,7 +25,7 @@ options = parser.parse_args()
 flow = lsf.load_flow(options.flow, options.checkpoint)
 flow.to("cuda" if torch.cuda.is_available() else "cpu").freeze("fp32", compiled=False)
 data = lsf.SpeechDataModule(SAMPLE, limit=2)
-correct, wrong = (flow.sample(recording).recording for recording in data.stream(data.utterances))
+correct, wrong = data.stream(data.utterances, "forced")
 
 vowel = correct.segments[VOWEL]
 samples = correct.samples.copy()
@@ -33,7 +33,7 @@ first, last = (round(t * correct.rate) for t in (vowel.start - 0.04, vowel.end +
 samples[first:last] = np.random.default_rng(0).normal(
     0, 2 * samples[first:last].std(), last - first
 )
-noisy = replace(correct, samples=samples, own_alignment=True)
+noisy = replace(correct, samples=samples)
 
 method = lsf.Method(options.steps, context="per_segment", probes=2, directions=1)
 cases = {"correct": correct, 'as in "kit"': wrong, "noise": noisy}

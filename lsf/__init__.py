@@ -1,7 +1,11 @@
 """Lagrangian sub-flows: `score` a recording's phones, or `diagnose` the parts of any sample."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+# Lightning's imports load onnxruntime if it is installed, and that reports to its maker.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from datamodules.module import SpeechDataModule as SpeechDataModule

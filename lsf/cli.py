@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 COMMANDS = {
     "score": "score each phone of one recording",
+    "serve": "keep a model warm, for programs and for a page that records",
     "predict": "score a corpus and print the AUROC table",
     "compare": "compare metrics, runs and score files on their common segments",
     "report": "write a run's HTML report",

@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from backbones import SMALL, released, stock
 from hypothesis import settings
 from safetensors.torch import save_file
 
+import lsf
 from datamodules.corpora import SAMPLE, read_corpus
 from datamodules.preparation import prepare
 from datamodules.pronunciation.lexicon import Lexicon
@@ -57,6 +59,27 @@ def recordings():
 @pytest.fixture(scope="session")
 def mel_flow():
     return load_flow("mel")
+
+
+@pytest.fixture(scope="session")
+def assess():
+    return lsf.Assessor()
+
+
+@pytest.fixture(scope="session", params=["whisper", "mel"])
+def either(request, assess):
+    return assess if request.param == "whisper" else lsf.Assessor(request.param)
+
+
+@pytest.fixture
+def launch():
+    """Starts Chromium with the given flags."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        yield lambda *flags: playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from lsf.scoring.scorer import Scorer
 
 
 def test_the_best_fitting_pronunciation_is_taken(recordings):
-    the, _, *rest = Lexicon().words(recordings[0].text)
+    the, _, *rest = Lexicon().script(recordings[0].text).words
     cat = Word("cat", (("M", "UW", "Z"), ("K", "AE", "T")))
     assert [
         p.phone
@@ -26,7 +26,11 @@ def test_the_best_fitting_pronunciation_is_taken(recordings):
 
 
 def test_the_cache_serves_only_the_same_audio_text_and_settings(recordings, monkeypatch):
-    samples, words, calls = recordings[0].samples[5:], Lexicon().words(recordings[0].text), []
+    samples, words, calls = (
+        recordings[0].samples[5:],
+        Lexicon().script(recordings[0].text).words,
+        [],
+    )
     real = aligner._align
     monkeypatch.setattr(aligner, "_align", lambda *arguments: calls.append(1) or real(*arguments))
     assert (
@@ -43,7 +47,7 @@ def test_the_cache_serves_only_the_same_audio_text_and_settings(recordings, monk
 
 def test_text_that_cannot_fit_is_refused(recordings):
     with pytest.raises(InputError, match="not found"):
-        aligner.align(recordings[0].samples, 16_000, Lexicon().words("elephant " * 500))
+        aligner.align(recordings[0].samples, 16_000, Lexicon().script("elephant " * 500).words)
 
 
 def test_a_long_recording_is_aligned_and_scored_in_pieces(recordings, mel_flow):

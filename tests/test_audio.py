@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from datamodules import audio
+from datamodules import audio, decoding
 from datamodules.records import Clip, InputError
 
 
@@ -45,7 +45,7 @@ def test_phone_and_browser_recordings(tmp_path, name, kind, codec):
     assert_is_the_tone(tmp_path / name)
 
 
-@pytest.mark.parametrize("kind", ["WAV", "NIST", "FLAC"])
+@pytest.mark.parametrize("kind", ["WAV", "NIST", "FLAC", "AIFF", "AU", "W64"])
 def test_a_truncated_file_is_damaged(tmp_path, kind):
     path = tmp_path / "a"
     soundfile.write(path, tone(16_000), 16_000, format=kind)
@@ -86,7 +86,7 @@ def test_clips_and_limits(tmp_path, monkeypatch):
     path = tmp_path / "a.wav"
     soundfile.write(path, np.stack([tone(8000, 2), np.zeros(16_000)], 1), 8000)
     assert len(audio.load(Clip(path, 1.5, 2.3, 0))[0]) == 4000
-    monkeypatch.setattr(audio, "LONGEST_AUDIO", 1)
+    monkeypatch.setattr(decoding, "LONGEST_AUDIO", 1)
     for clip, cause in (
         (Clip(path, 1, 3), "not within"),
         (Clip(path, 0, 1, 1), "silent"),

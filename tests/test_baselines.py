@@ -1,8 +1,9 @@
-"""The CTC lattice and the Viterbi aligner against enumerations of every path."""
+"""The CTC lattice against enumerations of every path, and CTC models from elsewhere."""
 
 import json
 from collections import defaultdict
-from itertools import combinations_with_replacement, groupby, product
+from itertools import groupby, product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,11 +11,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datamodules.phones import PHONES
+from datamodules.phones import IPA, PHONES
 from datamodules.records import InputError
+from lsf.baselines.ctc import HubCTC
 from lsf.baselines.gop import Baselines
-from lsf.baselines.lattice import gop_ctc
-from lsf.flows.phone.viterbi import CUT_OFF, SKIP, SWAP, viterbi
+from lsf.baselines.segmentation_free import gop_ctc
+from lsf.flows.phone.lattice import alternatives
 
 
 @given(st.lists(st.integers(0, 2), min_size=1, max_size=3), st.integers(0, 1000))
@@ -35,23 +37,31 @@ def test_gop_ctc_matches_an_enumeration(labels, seed):
             assert found[name][i] == pytest.approx(np.log(spelt[tuple(labels)] / total), abs=1e-9)
 
 
-@given(st.integers(0, 1000))
-def test_viterbi_finds_the_best_path(seed):
-    scores, words = np.random.default_rng(seed).normal(0, 5, (5, 4)), [[0, 1], [2]]
+@given(st.lists(st.integers(0, 2), min_size=1, max_size=3), st.integers(0, 1000))
+def test_insertions_match_torchs_ctc(labels, seed):
+    logs = np.log(np.random.default_rng(seed).dirichlet(np.ones(4), 8))
+    found = alternatives(logs, np.array(labels)).inserted
+    for place, phone in product(range(len(labels) + 1), range(3)):
+        longer = torch.tensor([*labels[:place], phone, *labels[place:]])
+        loss = torch.nn.functional.ctc_loss(
+            torch.tensor(logs), longer, [8], [len(longer)], 3, "sum"
+        )
+        assert found[place, phone] == pytest.approx(-float(loss))
 
-    def value(spans):
-        missing, pause = [first == last for first, last in spans], np.ones(5, bool)
-        total = -(CUT_OFF if missing[-1] else SKIP) * sum(missing)
-        for phone, (first, last) in enumerate(spans):
-            others = scores[first:last, [c for c in range(3) if abs(c - phone) != 1]]
-            if last > first:
-                total += max(scores[first:last, phone].sum(), others.sum(0).max() - SWAP)
-            pause[first:last] = False
-        return total + scores[pause, 3].sum()
 
-    edges = combinations_with_replacement(range(6), 5)
-    allowed = [[(a, b), (b, c), (d, e)] for a, b, c, d, e in edges if (a == b) == (b == c)]
-    assert value(viterbi(scores, words, 3)) == pytest.approx(max(map(value, allowed)))
+def test_espeaks_compound_tokens_keep_all_their_phones(tmp_path, recordings, monkeypatch):
+    from transformers import Wav2Vec2Config, Wav2Vec2ForCTC
+
+    tokens = ["<pad>", "ɔːɹ", "aɪɚ", "əl", "n̩", "iə", *IPA.values()]
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = Wav2Vec2Config(vocab_size=len(tokens), conv_dim=[8] * 7, intermediate_size=8, **sizes)
+    Wav2Vec2ForCTC(config).save_pretrained(tmp_path)
+    (tmp_path / "vocab.json").write_text(json.dumps({token: i for i, token in enumerate(tokens)}))
+    model = HubCTC(str(tmp_path))
+    logits = 30.0 * torch.eye(len(tokens))[None, [1, 0, 2, 3, 4, 5, 0, 6]]
+    monkeypatch.setattr(model.model, "forward", lambda _: SimpleNamespace(logits=logits))
+    spelt = [PHONES[c] for c, _ in groupby(model(recordings[0]).argmax(1).tolist()) if c < 39]
+    assert " ".join(spelt) == "AO R AY ER AH L AH N IY AH AA"
 
 
 def test_any_phone_ctc_model_serves_as_the_baseline(tmp_path, recordings):

@@ -205,7 +205,7 @@ def test_a_folder_with_bad_files_among_good_ones(tmp_path):
         "kim/a.WAV": CAT,
         "kim/A.txt": TEXT.encode("utf-16"),
         "b.flac": CAT,
-        "b.lab": "the cat sat on the zmat",
+        "b.lab": "the cat sat on the zmaff",
     }
     files |= {"=broken.wav": b"RIFF", "twice.wav": CAT, "twice.flac": CAT, "untold.wav": CAT}
     root = write(
@@ -283,7 +283,8 @@ def test_a_ctm_gives_the_times(tmp_path):
     )
 
 
-def test_exported_textgrids_and_csv_read_back(tmp_path, sample_run):
+def test_exported_textgrids_and_csv_read_back(tmp_path):
+    call("predict", "--data.aligner=forced", "--out", sample_run := tmp_path / "first")
     call("export", sample_run, "--textgrid", tmp_path / "grids", "--csv", tmp_path / "scores.csv")
     rows, _ = predict(tmp_path, "manifest", SAMPLE, "--data.alignments", tmp_path / "grids")
     original = RunFolder(sample_run).table().to_pylist()

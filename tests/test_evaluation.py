@@ -90,13 +90,15 @@ def test_compare_pairs_the_metrics_of_one_run_and_exports_them(speakers, tmp_pat
     assert r"ll\_rel" in latex and f"{gain:+.3f}" in latex and latex.isascii()
 
 
-def test_calibration_rises_and_keeps_its_false_alarm_rate():
-    labels = np.arange(8000) % 10 == 0
-    scores = np.random.default_rng(0).normal(size=8000) - 3 * labels
-    calibration = Calibration.fit(scores, 100.0 * ~labels, ~labels)
-    grades = calibration.grade(np.linspace(-9, 9, 99))
-    assert (np.diff(grades) >= 0).all() and (grades[0], grades[-1]) == (0, 100)
-    assert (scores[~labels] < calibration.threshold(0.05)).mean() == pytest.approx(0.05, abs=0.002)
+def test_grades_rise_and_fall_under_50_for_the_chosen_share_of_correct_phones():
+    scores = np.sort(np.random.default_rng(0).normal(size=10_000))
+    quantiles = np.quantile(scores, np.linspace(0, 0.5, 201)).tolist()
+    calibration = Calibration([-5, -2, -1, 5], [0, 90, 90, 100], quantiles)
+    for share in (0.01, 0.05, 0.3):
+        grades = calibration.grade(scores, share)
+        assert (np.diff(grades) >= 0).all() and (grades < 50).mean() == pytest.approx(
+            share, abs=1e-3
+        )
 
 
 def test_compare_joins_runs_gop_files_and_csv(sample_run, tmp_path, capsys):

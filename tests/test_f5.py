@@ -15,7 +15,6 @@ from lsf.flows.f5 import inputs
 from lsf.flows.f5.checkpoint import backbone_weights
 from lsf.flows.f5.loading import f5_from_weights
 from lsf.nn.field import PackedField
-from lsf.scoring.packing import Pass
 
 SPANS = [(2, 3), (5, 7)]
 EXACT = Method(steps=3, context="per_segment", noise="exact")
@@ -89,11 +88,33 @@ def test_the_named_masks(checkpoint, settings, masks):
     assert_parity(load_f5(checkpoint), stock(**SMALL), method=method, masks=masks)
 
 
+def test_shared_context_masks_one_unbroken_span(checkpoint):
+    method = replace(EXACT, context="shared")
+    (ours,) = Scorer(flow := load_f5(checkpoint), method)([recording := clip(12, SPANS)])
+    given = flow.features(recording), inputs.tokenize(recording.text, flow.vocabulary), SPANS
+    theirs = ten_scores(stock(**SMALL), *given, steps=3, masks=[(2, 7)] * 2)
+    assert_near(ours.metrics["cos"], theirs["cos"], 1e-4)
+
+
+def test_the_bigvgan_checkpoint_gets_its_own_mel(tmp_path):
+    from f5_tts.model.modules import MelSpec
+
+    (folder := tmp_path / "F5TTS_Base_bigvgan").mkdir()
+    torch.save({"ema_model_state_dict": released(stock(**SMALL | V0))}, folder / "model_1250000.pt")
+    flow = load_f5(folder / "model_1250000.pt")
+    recording = clip(30, SPANS)
+    theirs = MelSpec(mel_spec_type="bigvgan")(torch.from_numpy(recording.samples)[None])[0].T
+    torch.testing.assert_close(flow.features(recording), theirs, atol=1e-3, rtol=0)
+    assert not flow.v1
+    with pytest.raises(InputError, match="look alike"):
+        load_f5((folder / "model_1250000.pt").rename(tmp_path / "model_1250000.pt"))
+
+
 def test_e2_asks_the_hub_for_its_own_weights(tmp_path, monkeypatch):
     asked = []
     save_file(released(stock("UNetT", **UNET)), path := tmp_path / "model_1200000.safetensors")
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *a: asked.append(a) or path)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *a, **_: asked.append(a) or path)
     call("predict", "--model.flow=e2", "--data.limit=2", "--out", tmp_path / "run")
     assert asked == [("SWivid/E2-TTS", "E2TTS_Base/model_1200000.safetensors")]
     assert RunFolder(tmp_path / "run").summary().flow.startswith("E2TTS_Base")
@@ -176,14 +197,15 @@ def test_a_pass_that_runs_out_of_memory_is_split(checkpoint, monkeypatch):
         Method(steps=2, context="per_segment"),
         [clip(30, [(1, 4), (4, 9)])],
     )
-    (expected,), build = Scorer(flow, method)(clips), Pass.__init__
+    (expected,) = Scorer(flow, method)(clips)
+    measure = Scorer._measure
 
-    def cramped(self, flow, rows):
-        if len(rows) > 1:
+    def cramped(self, one, probes):
+        if len(one.rows) > 1:
             raise torch.OutOfMemoryError
-        build(self, flow, rows)
+        return measure(self, one, probes)
 
-    monkeypatch.setattr(Pass, "__init__", cramped)
+    monkeypatch.setattr(Scorer, "_measure", cramped)
     assert Scorer(flow, method)(clips)[0].metrics["ll"] == pytest.approx(
         expected.metrics["ll"], rel=1e-5
     )
@@ -254,9 +276,9 @@ def test_unusable_checkpoints_are_named(checkpoint, tmp_path, monkeypatch):
     save_file(released(stock(**SMALL, long_skip_connection=True)), tmp_path / "skip.safetensors")
     with pytest.raises(InputError, match="long_skip"):
         load_f5(tmp_path / "skip.safetensors", "F5TTS_v1_Base")
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(
-        "huggingface_hub.hf_hub_download", lambda *_: (tmp_path / "refused").read_text()
+        "huggingface_hub.hf_hub_download", lambda *_, **__: (tmp_path / "refused").read_text()
     )
     with pytest.raises(InputError, match=r"huggingface\.co/SWivid/F5-TTS"):
         load_f5()
@@ -269,7 +291,8 @@ def test_packed_bf16_layers_carry_probes_and_responses(checkpoint, monkeypatch):
     monkeypatch.setattr("lsf.nn.products.WIDE", 1)
     monkeypatch.setattr("lsf.nn.products._prefers_onednn", lambda precision: True)
     monkeypatch.setattr(
-        "lsf.nn.products._packed", lambda weight: lambda x: x.to(weight.dtype) @ weight.T
+        "lsf.nn.products._packed",
+        lambda weight: lambda x, bias: torch.nn.functional.linear(x.to(weight.dtype), weight, bias),
     )
     flow.freeze("bf16")
     (found,) = Scorer(flow, method)(clips)

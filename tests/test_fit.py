@@ -1,53 +1,144 @@
+import functools
+import json
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
 from conftest import call
 
+import lsf
+from datamodules.corpora import SAMPLE
 from datamodules.records import InputError
-from lsf.core.method import Method
 from lsf.flows.loading import BUNDLED, load_flow
-from lsf.nn.attention import banded_attention
+from lsf.flows.phone.front_ends import load_front_end
+from lsf.flows.phone.whisper import whisper_mel
 from lsf.runs.folder import RunFolder
-from lsf.scoring.scorer import Scorer
+from lsf.training import listening, matching
 from lsf.training.muon import orthogonalise
+
+TINY = "--model.design={hidden: 48, context: 1, width: 32, depth: 1}", "--model.rooms=0"
 
 
 def test_a_flow_learns_its_corpus_and_loads_again(tmp_path, speakers):
-    options = (
-        "--steps=80",
-        "--model.rows=16",
-        "--model.design.width=32",
-        "--model.design.depth=1",
-        "--model.learning_rate=0.01",
-    )
-    call("fit", f"--data.root={speakers}", *options, "--out", tmp_path / "flow")
-    assert load_flow(str(tmp_path / "flow")).calibration is not None
+    options = "--steps=80", "--model.rows=16", "--model.learning_rate=0.01"
+    options += ("--model.classifier_epochs=60", f"--native={SAMPLE}")
+    call("fit", f"--data.root={speakers}", *TINY, *options, "--out", tmp_path / "flow")
+    assert lsf.score(SAMPLE.with_name("cat.flac"), "the cat sat", flow=tmp_path / "flow").phones
     call("predict", "--model.flow", tmp_path / "flow", "--data.limit=3", "--out", tmp_path / "run")
     assert (RunFolder(tmp_path / "run").table()["denoise"].to_numpy() > 0).mean() > 0.8
     with pytest.raises(InputError, match="already holds a flow"):
         call("fit", "--out", tmp_path / "flow")
 
 
-def test_training_with_an_encoder(tmp_path, speakers, tiny_encoder):
-    design = f"{{encoder: {tiny_encoder}, layers: [1, 2], hidden: 64, width: 32, depth: 1}}"
-    options = f"--model.design={design}", "--model.classifier_epochs=40", "--steps=10"
-    call("fit", f"--data.root={speakers}", *options, "--out", tmp_path / "flow")
-    call("predict", "--model.flow", tmp_path / "flow", "--data.limit=1", "--out", tmp_path / "run")
-    rows = RunFolder(tmp_path / "run").table().to_pylist()
-    assert sum(row["heard"] == row["phone"] for row in rows) > len(rows) / 4  # chance is 1 in 40
+def test_an_interrupted_fit_goes_on_to_the_same_flow(tmp_path, speakers, monkeypatch):
+    def fit(name, *more):
+        call("fit", f"--data.root={speakers}", *TINY, "--steps=12", *more, "--out", tmp_path / name)
+
+    def failing(owner, name, after):
+        real = getattr(owner, name)
+        calls = []
+
+        @functools.wraps(real)
+        def once_too_often(*arguments):
+            calls.append(name)
+            if len(calls) > after:
+                raise OSError("interrupted")
+            return real(*arguments)
+
+        patch.setattr(owner, name, once_too_often)
+
+    monkeypatch.setattr("lsf.training.resuming.SAVED_EVERY", 5)
+    monkeypatch.setattr(listening, "SAVED_EVERY", 5)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="interrupted"):
+        failing(listening, "_loss", after=12)
+        fit("broken")
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="interrupted"):
+        failing(listening, "_loss", after=listening.FEWEST_STEPS - 5)
+        failing(matching.FlowMatching, "training_step", after=7)
+        fit("broken")
+    with pytest.raises(InputError, match="not from this command"):
+        fit("broken", "--model.rows=5")
+    with monkeypatch.context() as patch:
+        failing(listening, "_loss", after=0)
+        failing(matching.FlowMatching, "training_step", after=7)
+        fit("broken")
+    fit("whole")
+    assert len({load_flow(tmp_path / name).identity for name in ("broken", "whole")}) == 1
+    assert not (tmp_path / "broken/unfinished").exists()
 
 
-def test_a_config_of_the_users_is_not_replaced(tmp_path):
-    (tmp_path / "config.yaml").write_text("mine")
-    with pytest.raises(InputError, match=r"config\.yaml exists"):
+def test_a_flow_knows_its_encoder_wherever_it_is_kept(
+    tmp_path, speakers, tiny_encoder, monkeypatch
+):
+    from transformers import AutoModel
+
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(tiny_encoder, "encoder")
+    design = "{encoder: encoder, layers: [1, 2], hidden: 64, context: 1, width: 32, depth: 1}"
+    options = f"--model.design={design}", "--model.classifier_epochs=40", "--steps=5"
+    call("fit", f"--data.root={speakers}", *options, "--model.rooms=0", "--out=flow")
+    stored = json.loads(Path("flow/flow.json").read_text())
+    assert stored["design"]["encoder"] == str(tmp_path / "encoder")
+
+    command = "predict", "--model.flow=flow", "--data.limit=2", "--data.frames=1", "--out=run"
+    call(*command, "--data.aligner=forced", "--trainer.limit_predict_batches=1")
+    model = AutoModel.from_pretrained("encoder")
+    model.half().save_pretrained("moved")
+    shutil.rmtree("encoder")
+    with pytest.raises(InputError, match="no such folder"):
+        load_flow("flow")
+    call(*command, "--data.aligner=forced", "--model.encoder=moved")
+    assert RunFolder("run").table()["posterior"].to_numpy().mean() > -3.3  # chance is -3.7
+
+    type(model)(model.config).save_pretrained("another")
+    with pytest.raises(InputError, match="not the encoder that flow was trained on"):
+        load_flow("flow", encoder="another")
+    with pytest.raises(InputError, match="another: not a"):
+        lsf.Detector("mel", baselines=True, encoder="another")
+
+
+def test_an_encoder_with_longer_frames_is_refused(tmp_path):
+    from transformers import SEWConfig, SEWModel
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    SEWModel(SEWConfig(intermediate_size=8, conv_dim=[8] * 13, **sizes)).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="40 ms"):
+        load_front_end(str(tmp_path), (1,))
+
+
+def test_whisper_matches_transformers_alone_and_in_a_batch(tmp_path):
+    from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
+
+    torch.manual_seed(0)
+    sizes = {
+        "d_model": 64,
+        "encoder_ffn_dim": 256,
+        "encoder_attention_heads": 1,
+        "encoder_layers": 3,
+    }
+    others = {"decoder_layers": 1, "decoder_attention_heads": 1, "max_source_positions": 50}
+    theirs = WhisperModel(WhisperConfig(**sizes, **others)).eval()
+    theirs.save_pretrained(tmp_path)
+    samples = torch.randn(16_000) / 10
+    extractor = WhisperFeatureExtractor(chunk_length=1)
+    mel = extractor(samples.numpy(), sampling_rate=16_000, return_tensors="pt").input_features
+    torch.testing.assert_close(whisper_mel(samples, 80), mel[0].T, atol=1e-3, rtol=0)
+    layers = theirs.encoder(mel, output_hidden_states=True).hidden_states
+    _, ours = load_front_end(str(tmp_path), (1, 2)).encode([torch.randn(37, 80), mel[0].T])
+    torch.testing.assert_close(ours, torch.cat(layers[1:3], 2)[0], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "flow.json"])
+def test_a_file_of_the_users_is_not_replaced(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match=f"{name} exists"):
         call("fit", "--out", tmp_path)
 
 
 def test_muon_evens_out_singular_values():
-    values = torch.linalg.svdvals(
-        orthogonalise(torch.randn(48, 16, generator=torch.Generator().manual_seed(0)))
-    )
+    matrix = torch.randn(48, 16, generator=torch.Generator().manual_seed(0))
+    values = torch.linalg.svdvals(orthogonalise(matrix))
     assert 0.6 < values.min() < values.max() < 1.3
 
 
@@ -55,22 +146,3 @@ def test_muon_evens_out_singular_values():
 def test_bundled_flows_are_small_and_have_a_card(folder: Path):
     assert sum(path.stat().st_size for path in folder.iterdir()) < 12e6
     assert "not zero-shot" in (folder / "README.md").read_text()
-
-
-@pytest.mark.parametrize("length", [1, 24, 61])
-def test_banded_attention_equals_a_banded_mask(length):
-    q, k, v = torch.randn(3, 2, 3, length, 8)
-    band = (torch.arange(length) - torch.arange(length)[:, None]).abs() <= 5
-    expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, band)
-    torch.testing.assert_close(banded_attention(q, k, v, 5), expected)
-
-
-def test_distant_segments_share_a_turn_without_changing_their_responses(
-    mel_flow, recordings, monkeypatch
-):
-    scorer = Scorer(mel_flow, Method(steps=1, probes=0, directions=1))
-    (shared,) = scorer(recordings[2:3])
-    monkeypatch.setattr(mel_flow, "reach", None)
-    assert shared.metrics["alpha"] == pytest.approx(
-        scorer(recordings[2:3])[0].metrics["alpha"], abs=1e-6
-    )

@@ -21,7 +21,7 @@ from lsf.scoring.scorer import Scorer
 
 
 @given(
-    st.lists(st.sampled_from([1, 6, 17]), min_size=1, max_size=4),
+    st.lists(st.sampled_from([1, 6, 17, 90]), min_size=1, max_size=4),
     st.sampled_from([None, 2]),
     st.integers(0, 999),
 )
@@ -31,20 +31,21 @@ def test_a_focus_has_the_jacobian_of_a_network_whose_other_frames_are_detached(
     torch.manual_seed(seed)
     dit = DiT(Shape(3, 2, 8, 3, 2, 1, kernel=3, groups=2, reach=reach)).requires_grad_(False)
     x, context, probe = torch.randn(3, sum(lengths), 3)
-    chosen = torch.cat([torch.randperm(length) <= torch.randint(3, ()) for length in lengths])[
+    chosen = torch.cat([torch.randperm(length) <= torch.randint(3, ()) ** 7 for length in lengths])[
         :, None
     ]
     field, x = PackedField(dit, context, torch.randn(len(x), 2), lengths), x.requires_grad_()
     velocity, repeat = Focus(field, chosen.nonzero()[:, 0])(x, 0.4)
     ours = repeat(x)
     torch.testing.assert_close(ours, velocity * chosen)
-    for block in dit.blocks:
-        block.register_forward_pre_hook(
-            lambda _, given: (given[0].where(chosen, given[0].detach()), *given[1:])
-        )
-    torch.testing.assert_close(
-        *(torch.autograd.grad(v, x, probe * chosen)[0] for v in (ours, field(x, 0.4)))
-    )
+
+    def attend_to_constants(*qkv):
+        own = (part.where(chosen[..., None], part.detach()) for part in qkv)
+        return field.layout.attend(*own)
+
+    theirs = field(x, 0.4, attend_to_constants)
+    gradients = (torch.autograd.grad(v, x, probe * chosen)[0] for v in (ours, theirs))
+    torch.testing.assert_close(*gradients)
 
 
 @pytest.mark.parametrize("solver", ["euler", "euler_ideal", "rk4"])

@@ -80,7 +80,7 @@ def test_three_ranks_of_which_one_has_no_data(sample_run, tmp_path):
     assert_same_rows(tmp_path, sample_run)
 
 
-def test_two_nodes_under_torchrun(sample_run, tmp_path):
+def test_two_nodes_under_torchrun_inside_a_slurm_job(sample_run, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     launch = [
@@ -100,8 +100,9 @@ def test_two_nodes_under_torchrun(sample_run, tmp_path):
         "--trainer.accelerator=cpu",
         "--data.frames=1",
     ]
+    in_a_job = os.environ | {"SLURM_NTASKS": "1", "SLURM_PROCID": "0", "SLURM_JOB_ID": "7"}
     nodes = [
-        subprocess.Popen([*launch, f"--node-rank={n}", *command, f"--out={tmp_path}"])
+        subprocess.Popen([*launch, f"--node-rank={n}", *command, f"--out={tmp_path}"], env=in_a_job)
         for n in range(2)
     ]
     assert [node.wait(300) for node in nodes] == [0, 0]

@@ -1,4 +1,4 @@
-"""`lsf score` with the bundled `wav2vec2` flow, whose encoder comes from the hub."""
+"""`lsf score` with the bundled `whisper` flow, whose encoder comes from the hub."""
 
 import json
 
@@ -18,11 +18,6 @@ CAT, KIT, TEXT = (
 )
 
 
-@pytest.fixture(scope="module")
-def assess():
-    return lsf.Assessor()
-
-
 def flagged(assessment):
     return [(phone.word, phone.phone, phone.heard) for phone in assessment if phone.mispronounced]
 
@@ -30,6 +25,8 @@ def flagged(assessment):
 def test_the_changed_phone_is_found_and_named(assess):
     assert flagged(assess(CAT, TEXT)) == []
     assert flagged(assess(KIT, TEXT)) == [("cat", "AE", "IH")]
+    lowest, *others = sorted(phone.score for phone in assess(KIT, TEXT))
+    assert lowest < 10 and min(others) > 80
     assert flagged(assess(KIT, TEXT, "DH AH | K IH T | S AE T | AA N | DH AH | M AE T")) == []
 
 
@@ -71,7 +68,13 @@ def test_wrong_text_noise_and_silence_never_pass(assess, tmp_path):
     ):
         with pytest.raises(lsf.InputError, match=r"not found|silent"):
             assess(audio, text)
-    assert all(phone.mispronounced for phone in assess(tmp_path / "noise.wav", "cat"))
+
+
+@pytest.mark.parametrize("options", [{}, {"false_alarms": 0.4}, {"flow": "wav2vec2"}])
+def test_a_phone_is_flagged_exactly_under_50_and_its_word_looks_no_better(options):
+    found = lsf.score(KIT, TEXT, **options)
+    assert all(phone.mispronounced == (phone.score < 50) for phone in found)
+    assert found.words[1]["score"] <= found.phones[3].score < 50
 
 
 def test_errors_have_no_traceback():

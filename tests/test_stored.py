@@ -25,7 +25,15 @@ def test_a_format_1_run_opens(tmp_path, capsys):
 
 def test_a_format_1_flow_gives_the_scores_that_it_gave(tmp_path):
     flow = ROOT / "tests/stored/flow-1"
-    call("predict", "--model.flow", flow, "--data.limit=2", "--out", tmp_path)
+    call(
+        "predict",
+        "--model.flow",
+        flow,
+        "--data.limit=2",
+        "--data.aligner=forced",
+        "--out",
+        tmp_path,
+    )
     ours = RunFolder(tmp_path).table().to_pydict()
     theirs = pq.read_table(ROOT / "tests/stored/flow-1-scores.parquet").drop_columns("speaker")
     for name, values in theirs.to_pydict().items():
@@ -36,6 +44,7 @@ def test_a_format_1_flow_gives_the_scores_that_it_gave(tmp_path):
 
 def test_an_unfinished_format_1_run_resumes(tmp_path, capsys):
     run = shutil.copytree(ROOT / "tests/stored/unfinished-run-1", tmp_path / "run")
-    call("predict", "--config", run / "config.yaml", "--out", run)
+    options = "--model.flow", ROOT / "tests/stored/flow-1", "--data.aligner=forced"
+    call("predict", "--config", run / "config.yaml", *options, "--out", run)
     assert "Resuming: 1 of 2" in capsys.readouterr().out
     assert len(RunFolder(run).table()) == len(RunFolder(run).table("signals")) == 30

@@ -1,6 +1,7 @@
-"""Synthetic speech from piper's public-domain voices.
+"""Synthetic speech from piper's public-domain voices. Needs `uv sync --group voices`.
 
 python tools/synthesise.py sample datamodules/sample      # the bundled sample corpus
+python tools/synthesise.py tests tests/speech             # readings that the tests need
 python tools/synthesise.py native PROMPTS OUT ljspeech    # a folder corpus, from Kaldi's `text`
 """
 
@@ -20,6 +21,7 @@ from datamodules.pronunciation.lexicon import Lexicon
 from datamodules.tables import write_table
 
 RATE = 16_000
+VOICES = {"john": ("en_US", "medium"), "ljspeech": ("en_US", "medium"), "cori": ("en_GB", "high")}
 # {expected>spoken}: the voice says another word, which differs in some phones.
 SAMPLE = {
     "cat": "The cat sat on the mat.",
@@ -35,6 +37,12 @@ SAMPLE = {
     "bag": "Put five fish in the {bag>bug}.",
     "van": "Seven children {ride>wide} in the {van>ban}.",
 }
+FOR_TESTS = {
+    "filler": ("john", "My friend has, um, seven green frogs."),
+    "numerals": ("ljspeech", "Room three one four costs two billion euros."),
+    "added": ("john", "Look at the flat snail."),
+    "british": ("cori", "Ask the last class for half a glass."),
+}
 
 
 class Voice:
@@ -42,46 +50,47 @@ class Voice:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         from piper import PiperVoice
 
-        stem = f"en/en_US/{name}/medium/en_US-{name}-medium.onnx"
-        self.voice = PiperVoice.load(
-            *(hf_hub_download("rhasspy/piper-voices", stem + s) for s in ("", ".json"))
-        )
+        language, quality = VOICES[name]
+        stem = f"en/{language}/{name}/{quality}/{language}-{name}-{quality}.onnx"
+        files = [hf_hub_download("rhasspy/piper-voices", stem + suffix) for suffix in ("", ".json")]
+        self.voice = PiperVoice.load(*files)
 
     def say(self, text: str, speed: float = 1.0) -> np.ndarray:
         """`speed` raises pitch and formants too, towards a smaller speaker."""
         samples = np.concatenate([chunk.audio_float_array for chunk in self.voice.synthesize(text)])
-        return 0.7 * np.pad(
-            resample(samples, round(self.voice.config.sample_rate * speed), RATE), RATE // 4
-        )
+        resampled = resample(samples, round(self.voice.config.sample_rate * speed), RATE)
+        return 0.7 * np.pad(resampled, RATE // 4)
+
+
+def usual_phones(text: str) -> list[tuple[str, ...]]:
+    return [word.pronunciations[0] for word in Lexicon().script(text).words]
 
 
 def sample(out: Path) -> None:
-    voice, lexicon, rows = Voice("john"), Lexicon(), []
+    voice = Voice("john")
+    rows = []
     for name, line in SAMPLE.items():
         text, spoken = (re.sub(r"\{(\w+)>(\w+)\}", side, line) for side in (r"\1", r"\2"))
         soundfile.write(out / f"{name}.flac", voice.say(spoken), RATE)
-        expected, said = (
-            [word.pronunciations[0] for word in lexicon.words(t)] for t in (text, spoken)
-        )
-        labels = (
+        expected = usual_phones(text)
+        labels = [
             " ".join(str(int(a != b)) for a, b in zip(*pair, strict=True))
-            for pair in zip(expected, said)
-        )
-        rows.append(
-            (
-                name,
-                f"{name}.flac",
-                text,
-                "john",
-                " | ".join(map(" ".join, expected)),
-                " | ".join(labels),
-            )
-        )
+            for pair in zip(expected, usual_phones(spoken))
+        ]
+        phones = " | ".join(map(" ".join, expected))
+        rows.append((name, f"{name}.flac", text, "john", phones, " | ".join(labels)))
     write_table(out / "manifest.csv", ("id", "audio", "text", "speaker", "phones", "labels"), rows)
 
 
+def tests(out: Path) -> None:
+    for name, (voice, text) in FOR_TESTS.items():
+        soundfile.write(out / f"{name}.flac", Voice(voice).say(text), RATE)
+
+
 def native(prompts: Path, out: Path, name: str, count: int, augment: bool) -> None:
-    voice, chance, noise = Voice(name), random.Random(name), np.random.default_rng(0)
+    voice = Voice(name)
+    chance = random.Random(name)
+    noise = np.random.default_rng(0)
     (out / name).mkdir(parents=True, exist_ok=True)
     for i, line in enumerate(chance.sample(read_lines(prompts), count)):
         text = line.split(None, 1)[1].capitalize() + "."
@@ -97,13 +106,14 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     commands = parser.add_subparsers(required=True)
-    command = commands.add_parser("sample")
-    command.add_argument("out", type=Path)
-    command.set_defaults(run=sample)
+    for run in (sample, tests):
+        command = commands.add_parser(run.__name__)
+        command.add_argument("out", type=Path)
+        command.set_defaults(run=run)
     command = commands.add_parser("native")
     command.add_argument("prompts", type=Path)
     command.add_argument("out", type=Path)
-    command.add_argument("name", choices=["ljspeech", "john"])
+    command.add_argument("name", choices=VOICES)
     command.add_argument("--count", type=int, default=300)
     command.add_argument("--augment", action="store_true", help="vary the speed and add noise")
     command.set_defaults(run=native)

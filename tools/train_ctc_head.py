@@ -19,10 +19,13 @@ from datamodules.module import SpeechDataModule
 from datamodules.phones import PHONES
 from datamodules.records import Recording
 from lsf.baselines.ctc import HEAD_ENCODER, HEAD_LAYERS, HEAD_WEIGHTS, Head
-from lsf.flows.phone.front_ends import EncoderFrontEnd
+from lsf.flows.phone.front_ends import load_front_end
 from lsf.flows.phone.inventory import Inventory
+from lsf.training.features import front_end_output
 
-EPOCHS, BATCH, LOWEST_RATING = 6, 12, 1.6
+EPOCHS = 6
+BATCH = 12
+LOWEST_RATING = 1.6
 
 
 def clean_runs(recording: Recording, features: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
@@ -47,16 +50,12 @@ def clean_runs(recording: Recording, features: Tensor) -> Iterator[tuple[Tensor,
 def main(corpus: Path, native: Path) -> None:
     torch.manual_seed(0)
     data = SpeechDataModule(corpus, "speechocean762", "train", speakers="fit")
-    encoder = EncoderFrontEnd(HEAD_ENCODER, HEAD_LAYERS)
-    encoder.keep_on_disk = True
-    recordings = (
-        r
-        for r in data.stream(data.utterances + read_corpus("folder", native))
-        if isinstance(r, Recording)
-    )
-    runs = sorted(
-        (run for r in recordings for run in clean_runs(r, encoder(r))), key=lambda run: len(run[0])
-    )
+    encoder = load_front_end(HEAD_ENCODER, HEAD_LAYERS)
+    runs = []
+    for item in data.stream(data.utterances + read_corpus("folder", native), "forced"):
+        if isinstance(item, Recording):
+            runs += clean_runs(item, front_end_output(encoder, item))
+    runs.sort(key=lambda run: len(run[0]))
     batches = [runs[i : i + BATCH] for i in range(0, len(runs), BATCH)]
     head, some = Head(encoder.channels), torch.cat([x for x, _ in runs[::8]]).float()
     head.mean.copy_(some.mean(0))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from pocketsphinx import Decoder
 
 from datamodules.audio import SPEECH_RATE, resample
 from datamodules.files import atomically, cache_folder
-from datamodules.records import InputError, Word
+from datamodules.records import NOT_FOUND, InputError, Recording, Word
 
 SPHINX_HOP = 160
 SPHINX_FRAME_RATE = SPEECH_RATE // SPHINX_HOP
@@ -23,7 +24,8 @@ BEAMS = {"beam": 1e-100, "wbeam": 1e-80, "pbeam": 1e-100}
 WIDEST_BEAMS = dict.fromkeys(BEAMS, 1e-300)
 # Part of the cache key: raise the number when results change.
 REVISION = f"1 {version('pocketsphinx')} {BEAMS} {WIDEST_BEAMS}"
-NOT_FOUND = "the text was not found in the audio"
+# Its windows last 25.6 ms, so the sound changes this long after the time that it gives.
+SPHINX_DELAY = 0.008
 
 
 class AlignedPhone(NamedTuple):
@@ -43,11 +45,20 @@ def align(samples: np.ndarray, rate: int, words: Sequence[Word]) -> list[Aligned
         phones = [AlignedPhone(*row) for row in json.loads(path.read_bytes())]
     except (OSError, ValueError):
         phones = _align(_to_pcm(samples, rate), words)
-        with atomically(path) as scratch:
+        with suppress(OSError), atomically(path) as scratch:
             scratch.write_text(json.dumps(phones))
     if not phones:
         raise InputError(NOT_FOUND)
     return phones
+
+
+def realign(recording: Recording) -> list[AlignedPhone]:
+    """The recording's own phones, with no choice of pronunciations. Empty if they do not fit."""
+    words = [Word("", (tuple(segment.phone for segment in word),)) for word in recording.words]
+    try:
+        return align(recording.samples, recording.rate, words)
+    except InputError:
+        return []
 
 
 def _to_pcm(samples: np.ndarray, rate: int) -> np.ndarray:

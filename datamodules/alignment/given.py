@@ -1,77 +1,142 @@
 """Alignments that users already have. Their times are never moved."""
 
 import math
-import re
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from datamodules.alignment.ctm import read_ctm
+import numpy as np
+
+from datamodules.alignment.forced import align
+from datamodules.alignment.symbols import ANNOTATORS_MARKS, english_phones, without_position
 from datamodules.alignment.textgrid import read_textgrid
-from datamodules.files import walk
-from datamodules.phones import VOWELS, as_arpabet, is_pause, to_phone
+from datamodules.phones import is_pause, is_unknown_word
 from datamodules.pronunciation.lexicon import Lexicon
+from datamodules.pronunciation.matching import match_up
 from datamodules.pronunciation.text import spoken_words
-from datamodules.records import InputError, Interval, Segment, Utterance
+from datamodules.records import InputError, Interval, Recording, Segment, Utterance, Word
 
 TOLERANCE = 0.05  # seconds of rounding allowed in overlaps and at the end
-ANNOTATORS_MARKS = re.compile(r"[\s*)`8]|_$")  # which L2-ARCTIC has in its ARPAbet symbols
+CHAIN_FACTOR = 3  # Kaldi's chain models have frames of 30 ms
+LEAST_COVERED = 0.01  # of the recording's energy
 
 
-def attach(utterances: Iterable[Utterance], source: Path) -> Iterator[Utterance]:
-    """Give each utterance its alignment from a CTM file or a folder of TextGrids."""
-    found: dict[str, list[Path | tuple[Interval, ...] | str]] = defaultdict(list)
-    if source.is_dir():
-        for path in walk(source):
-            if path.suffix.lower() == ".textgrid":
-                for name in {path.relative_to(source).with_suffix("").as_posix(), path.stem}:
-                    found[name.lower()].append(path)
-    else:
-        found.update({name: [lines] for name, lines in read_ctm(source).items()})
-    for utterance in utterances:
-        name = utterance.id.lower()
-        match found.get(name) or found.get(name.rpartition("/")[2]) or []:
-            case [str(problem)]:
-                yield replace(utterance, problem=problem)
-            case [Path() | tuple() as alignment]:
-                yield replace(utterance, alignment=alignment)
-            case others:
-                amount = "several alignments" if others else "no alignment"
-                problem = utterance.problem or f"{source} has {amount} for it"
-                yield replace(utterance, problem=problem)
-
-
-def given_segments(utterance: Utterance, seconds: float, lexicon: Lexicon) -> list[Segment]:
-    """The phones of the utterance's own alignment, checked against `seconds` of audio."""
+def given_segments(utterance: Utterance, recording: Recording, lexicon: Lexicon) -> list[Segment]:
+    """The phones of the utterance's own alignment, checked against its audio."""
     if isinstance(utterance.alignment, Path):
-        intervals, word_tier = read_textgrid(utterance.alignment)
+        intervals, word_tier = read_textgrid(utterance.alignment, utterance.tier)
     else:
         intervals, word_tier = list(utterance.alignment or ()), []
-    _check_fit(intervals, seconds)
+    _check_times(intervals, recording.seconds)
     spoken = [interval for interval in intervals if not is_pause(_expected(interval))]
-    if not spoken:
+    unknown = [interval for interval in intervals if is_unknown_word(interval.symbol)]
+    if not spoken and not unknown:
         raise InputError("the alignment holds no phones")
-    symbols = [_expected(interval) for interval in spoken]
-    arpabet = _arpabet(symbols)
-    phones = arpabet or [re.sub("_[BIES]$", "", symbol) for symbol in symbols]
+    if not utterance.tier:
+        _check_coverage(spoken + unknown, recording)
 
-    if timed_words := [word for word in word_tier if not is_pause(word.symbol)]:
-        words = [word.symbol.lower() for word in timed_words]
-        owners = _owners_by_time(spoken, timed_words)
-    elif arpabet:
-        words = spoken_words(utterance.text)
-        owners = lexicon.owners(words, phones)
+    timed_words = [word for word in word_tier if _is_word(word, spoken + unknown)]
+    words = _words(timed_words, utterance.text)
+    symbols = [_expected(interval) for interval in spoken]
+    english = english_phones(symbols, _usual_phones(words, lexicon)) if spoken else []
+    phones = english or [(without_position(symbol),) for symbol in symbols]
+    parts = [part for interval, own in zip(spoken, phones) for part in _divided(interval, own)]
+    labels = [_label(interval.symbol) for interval, own in zip(spoken, phones) for _ in own]
+
+    if timed_words:
+        owners = _owners_by_time(parts, timed_words)
+    elif english is not None:
+        words = words or spoken_words(utterance.text)
+        owners = lexicon.owners(words, [part.symbol for part in parts])
     else:
         owners = _owners_by_pauses(spoken)
         words = utterance.text.lower().split()
         if len(words) != owners[-1] + 1:
             words = [""] * len(spoken)
+    segments = [
+        Segment(phone, start, min(end, recording.seconds), words[owner], owner, label=label)
+        for (start, end, phone), owner, label in zip(parts, owners, labels)
+    ]
+    if english is not None:
+        for interval in unknown:
+            segments = _with_unknown_words(segments, interval, words, recording, lexicon)
+    if not segments:
+        raise InputError("the alignment holds no phones")
+    return segments
+
+
+def _is_word(word: Interval, phones: Sequence[Interval]) -> bool:
+    """Words such as noise and pause are also marks. A real one has phones."""
+    if not is_pause(word.symbol):
+        return True
+    return bool(word.symbol) and any(word.start < (a + b) / 2 < word.end for a, b, _ in phones)
+
+
+def _words(timed: Sequence[Interval], text: str) -> list[str]:
+    """The words tier, with the text's own words in place of marks such as <unk>."""
+    typed: list[str] = []
+    with suppress(InputError):
+        typed = spoken_words(text)
+    words = [word.symbol.lower() for word in timed]
+    if not any(map(is_unknown_word, words)):
+        return words or typed
+    pairs = zip(words, match_up(words, typed))
+    return [typed[i] if is_unknown_word(word) and i is not None else word for word, i in pairs]
+
+
+def _usual_phones(words: Sequence[str], lexicon: Lexicon) -> list[str]:
+    """A word that no dictionary has agrees with nothing."""
+    return [phone for word in words for phone in lexicon.listed(word) or "?" * len(word)]
+
+
+def _divided(interval: Interval, phones: Sequence[str]) -> Iterator[Interval]:
+    """One symbol, such as n̩, may stand for several phones."""
+    edges = np.linspace(interval.start, interval.end, len(phones) + 1).tolist()
+    return (Interval(start, end, phone) for (start, end), phone in zip(pairwise(edges), phones))
+
+
+def _with_unknown_words(
+    segments: list[Segment],
+    interval: Interval,
+    words: Sequence[str],
+    recording: Recording,
+    lexicon: Lexicon,
+) -> list[Segment]:
+    """An aligner gives a word that it does not know one interval. Its phones go within that."""
+    place = bisect_right([segment.start for segment in segments], interval.start)
+    first = segments[place - 1].word_index + 1 if place else 0
+    last = segments[place].word_index if place < len(segments) else len(words)
+    said = [
+        (i, lexicon.word(part))
+        for i in range(first, last)
+        if not is_unknown_word(words[i])
+        for part in spoken_words(words[i])
+    ]
+    if not said:  # a noise between words
+        return segments
+    added = [
+        Segment(phone, start, end, words[said[n][0]], said[n][0], source=said[n][1].source)
+        for n, (start, end, phone) in _within(interval, [word for _, word in said], recording)
+    ]
+    return segments[:place] + added + segments[place:]
+
+
+def _within(
+    interval: Interval, words: Sequence[Word], recording: Recording
+) -> list[tuple[int, Interval]]:
+    """Each phone with its word's number: by forced alignment, or evenly if that fails."""
+    first, last = (round(time * recording.rate) for time in interval[:2])
+    try:
+        found = align(recording.samples[first:last], recording.rate, words)
+    except InputError:
+        owners, phones = zip(*((n, p) for n, w in enumerate(words) for p in w.pronunciations[0]))
+        return list(zip(owners, _divided(interval, phones)))
+    start = interval.start
     return [
-        Segment(phone, start, min(end, seconds), words[owner], owner, label=_label(symbol))
-        for phone, (start, end, symbol), owner in zip(phones, spoken, owners)
+        (p.word, Interval(start + p.start, min(start + p.end, interval.end), p.phone))
+        for p in found
     ]
 
 
@@ -84,20 +149,6 @@ def _expected(interval: Interval) -> str:
 
 def _label(symbol: str) -> int | None:
     return 1 if "," in symbol else None
-
-
-def _arpabet(symbols: Sequence[str]) -> list[str] | None:
-    """The symbols as English phones, or None if they are from another set.
-
-    Many sets share ARPAbet's consonants, so its vowels decide.
-    """
-    if all(symbol.isdigit() for symbol in symbols):
-        return [to_phone(symbol) for symbol in symbols]  # refused, with the cause
-    plain = [ANNOTATORS_MARKS.sub("", symbol) for symbol in symbols]
-    phones = [as_arpabet(symbol) for symbol in plain]
-    if phones.count(None) > sum(phone in VOWELS for phone in phones):
-        return None
-    return [to_phone(symbol) for symbol in plain]
 
 
 def _owners_by_time(phones: Sequence[Interval], words: Sequence[Interval]) -> list[int]:
@@ -115,7 +166,7 @@ def _owners_by_pauses(phones: Sequence[Interval]) -> list[int]:
     return list(accumulate(begins, initial=0))
 
 
-def _check_fit(intervals: Sequence[Interval], seconds: float) -> None:
+def _check_times(intervals: Sequence[Interval], seconds: float) -> None:
     previous = 0.0
     for start, end, symbol in intervals:
         if is_pause(symbol):
@@ -130,7 +181,30 @@ def _check_fit(intervals: Sequence[Interval], seconds: float) -> None:
         previous = end
     # One that lists its final silence ends with the audio, unless its frame shift is wrong.
     if intervals and is_pause(intervals[-1].symbol) and intervals[-1].end < seconds / 2:
-        raise InputError(
-            f"the alignment does not fit: it ends at {intervals[-1].end:g} s,"
-            f" the audio at {seconds:.2f} s (chain models need a frame shift of 0.03)"
-        )
+        raise _too_short(intervals[-1].end, seconds)
+
+
+def _check_coverage(phones: Sequence[Interval], recording: Recording) -> None:
+    """The phones must lie where the sound is."""
+    hop = recording.rate // 100
+    frames = recording.samples[: len(recording.samples) // hop * hop].reshape(-1, hop)
+    energy = np.append(0, frames.var(1, dtype=np.float64).cumsum())
+    times = np.array([phone[:2] for phone in phones])
+
+    def covered(factor: int) -> float:
+        edges = np.interp(factor * times * recording.rate / hop, range(len(energy)), energy)
+        return float(np.diff(edges).sum() / max(energy[-1], 1e-30))
+
+    end = times.max()
+    fits_stretched = CHAIN_FACTOR * end <= recording.seconds + TOLERANCE
+    if fits_stretched and covered(1) < 0.6 and covered(CHAIN_FACTOR) > 0.85:
+        raise _too_short(end, recording.seconds)
+    if covered(1) < LEAST_COVERED / max(recording.seconds, 1):
+        raise InputError("the alignment does not fit: its phones lie in silence")
+
+
+def _too_short(end: float, seconds: float) -> InputError:
+    return InputError(
+        f"the alignment does not fit: it ends at {end:g} s,"
+        f" the audio at {seconds:.2f} s (chain models need a frame shift of 0.03)"
+    )

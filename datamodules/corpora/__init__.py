@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from datamodules.corpora import cmu_kids, folder, kaldi, l2arctic, manifest, speechocean762
+from datamodules.files import printable
 from datamodules.plugins import import_plugin
 from datamodules.records import InputError, Utterance
 
@@ -23,7 +24,7 @@ SAMPLE = Path(__file__).parent.parent / "sample" / "manifest.csv"
 
 
 def default_layout(root: Path) -> str:
-    return "manifest" if root.is_file() else "folder"
+    return "manifest" if root.is_file() or (root / manifest.COMMON_VOICE).is_file() else "folder"
 
 
 def corpus_name(corpus: str | Reader) -> str:
@@ -46,6 +47,7 @@ def read_corpus(
         raise InputError(f"{root}: found no utterances in the {corpus_name(corpus)} layout")
     if not all(isinstance(utterance, Utterance) for utterance in listed):
         raise InputError(f"{corpus_name(corpus)} must yield lsf.Utterance objects")
+    listed = [replace(u, id=printable(u.id), speaker=printable(u.speaker)) for u in listed]
     by_id = {utterance.id: utterance for utterance in listed}
     for name, count in Counter(utterance.id for utterance in listed).items():
         if count > 1:

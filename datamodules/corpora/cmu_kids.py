@@ -54,7 +54,9 @@ def read(root: Path, labels: str) -> Iterator[Utterance]:
     }
 
     for name, path in sorted(signals.items()):
-        utterance = Utterance(name, Clip(path), prompts.get(name[4:7], ""), speaker=name[:4])
+        utterance = Utterance(
+            name, Clip(path), prompts.get(name[4:7], ""), speaker=name[:4], strict=True
+        )
         try:
             if name[4:7] not in prompts:
                 raise InputError(f"sentence.tbl has no prompt {name[4:7]!r}")

@@ -1,11 +1,12 @@
 """Kaldi data directories. Commands in `wav.scp` are parsed, never run."""
 
+import math
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from datamodules.files import read_lines
+from datamodules.files import is_file, read_lines
 from datamodules.records import Clip, InputError, Utterance
 
 # Options with which these decoders give the audio unchanged.
@@ -57,6 +58,8 @@ def _segment(name: str, segments: KaldiTable, recordings: KaldiTable) -> Clip:
         recording, first, last, *rest = line.split()
         start, end = float(first), float(last)
         channel = int(rest[0]) if rest else None
+        if not math.isfinite(start + end):
+            raise ValueError("a time is not a number")
     except ValueError as error:
         raise InputError(f"{segments.path}: {line!r} is not 'recording start end'") from error
     clip = _clip(recording, recordings)
@@ -76,7 +79,7 @@ def _clip(name: str, recordings: KaldiTable) -> Clip:
     # Kaldi reads relative paths from the recipe's folder, which is usually one of these.
     folder = recordings.path.parent
     for base in (folder, folder / "..", folder / "../..", Path()):
-        if (base / clip.path).is_file():
+        if is_file(base / clip.path):
             return replace(clip, path=(base / clip.path).resolve())
     return replace(clip, path=folder / clip.path)
 

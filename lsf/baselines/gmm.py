@@ -2,16 +2,11 @@
 
 import numpy as np
 
-from datamodules.alignment.forced import align
-from datamodules.records import InputError, Recording, Word
+from datamodules.alignment.forced import realign
+from datamodules.records import Recording
 
 
 def gop_gmm(recording: Recording) -> np.ndarray:
     """Each phone's log likelihood per frame, less the best active state's; NaN if unaligned."""
-    words = [
-        Word(word[0].word, (tuple(segment.phone for segment in word),)) for word in recording.words
-    ]
-    try:
-        return np.array([phone.fit for phone in align(recording.samples, recording.rate, words)])
-    except InputError:
-        return np.full(len(recording.segments), np.nan)
+    fits = [phone.fit for phone in realign(recording)]
+    return np.array(fits or [np.nan] * len(recording.segments))

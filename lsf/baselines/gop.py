@@ -6,19 +6,24 @@ from torch import nn
 
 from datamodules.phones import PHONES, to_phone
 from datamodules.records import Recording
-from lsf.baselines.ctc import HubCTC, bundled_ctc
+from lsf.baselines.ctc import BundledCTC, HubCTC
 from lsf.baselines.gmm import gop_gmm
-from lsf.baselines.lattice import gop_ctc
+from lsf.baselines.segmentation_free import gop_ctc
 from lsf.flows.pooling import pool
 
 
 class Baselines(nn.Module):
-    """`ctc` names a phone CTC model. The bundled one shares the encoder in `flow`, if it can."""
+    """`ctc` names a phone CTC model, in place of the bundled head.
 
-    def __init__(self, ctc: str | None = None, flow: nn.Module | None = None) -> None:
+    That head shares the encoder in `flow` if it can, or else takes `encoder` if that is the one.
+    """
+
+    def __init__(
+        self, ctc: str | None = None, flow: nn.Module | None = None, encoder: str | None = None
+    ) -> None:
         super().__init__()
         self.identity = ctc or True
-        self.ctc = (HubCTC(ctc) if ctc else bundled_ctc(flow)).eval()
+        self.ctc = (HubCTC(ctc) if ctc else BundledCTC(flow, encoder)).eval()
 
     @torch.no_grad()
     def forward(self, recording: Recording) -> dict[str, np.ndarray]:

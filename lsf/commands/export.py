@@ -7,7 +7,8 @@ from pathlib import Path
 
 def main(arguments: Sequence[str]) -> None:
     parser = ArgumentParser(
-        "lsf export", description="Write RUN/scores.csv and RUN/textgrids/, or the files named."
+        "lsf export",
+        description="Write the run's tables as CSV, and RUN/textgrids/; or the files named.",
     )
     add = parser.add_argument
     add("run", type=Path)
@@ -24,7 +25,8 @@ def main(arguments: Sequence[str]) -> None:
     )
     add("--metrics", nargs="+", default=(), metavar="NAME", help="for the table; by default, all")
     options = parser.parse_args(arguments)
-    if not (options.csv or options.textgrid or options.table):
+    everything = not (options.csv or options.textgrid or options.table)
+    if everything:
         options.csv = options.run / "scores.csv"
         options.textgrid = options.run / "textgrids"
 
@@ -42,6 +44,9 @@ def main(arguments: Sequence[str]) -> None:
         write_grids(options.table, [shown], numeric_table(summary, options.metrics), draft)
         if options.csv:
             export_csv(run, draft(options.csv))
+        for name in ("utterances", "words", "extras", "pauses") if everything else ():
+            if run.has(name):
+                export_csv(run, draft(options.run / f"{name}.csv"), name)
         if options.textgrid:
             export_textgrids(run, lambda name: draft(options.textgrid / name), options.metric)
     written = (options.csv, options.textgrid, *options.table)

@@ -1,21 +1,25 @@
 """`lsf fit`: train a phone-conditioned flow, then calibrate it on held-out speakers."""
 
+import hashlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from lightning.pytorch.cli import LightningArgumentParser
 
+from datamodules.corpora import default_layout, read_corpus
+from datamodules.digests import digest_utterances
 from datamodules.outputs import check_replaceable, publishing
 from datamodules.records import InputError
 from lsf.commands.lightning import Command
 from lsf.training.matching import FlowMatching
+from lsf.training.resuming import Unfinished
 
 log = logging.getLogger(__name__)
 
 
 class Fit(Command):
-    """Train a flow on three speakers in four, and calibrate it on the fourth."""
+    """Train a flow on three speakers in four, and calibrate it on the fourth. It can resume."""
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         add = parser.add_argument
@@ -44,10 +48,27 @@ def main(arguments: Sequence[str]) -> None:
         cli.trainer.fit(cli.model, datamodule=cli.datamodule)
         log.info("This was a trial run, so no flow was written.")
         return
-    out.mkdir(parents=True, exist_ok=True)
-    cli.trainer.fit(cli.model, datamodule=cli.datamodule)
+    unfinished = Unfinished(out / "unfinished", _settings(cli))
+    if cli.trainer.is_global_zero and unfinished.claim():
+        log.info(f"Resuming from {unfinished.folder}")
+    cli.model.listener_checkpoint = unfinished.listener
+    cli.trainer.callbacks.append(unfinished)  # type: ignore[attr-defined]
+    resumed = unfinished.field if unfinished.field.exists() else None
+    cli.trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=resumed)
     if cli.trainer.is_global_zero:
-        cli.model.save(out)
         with publishing() as draft:
             draft(out / "config.yaml").write_text(cli.parser.dump(cli.config), "utf-8")
+        cli.model.save(out)
+        unfinished.remove()
         log.info(f"Wrote {out}; use it with --model.flow {out}")
+
+
+def _settings(cli: Fit) -> str:
+    """All that the checkpoints depend on."""
+    config = cli.config
+    data = cli.datamodule
+    native = read_corpus(default_layout(config.native), config.native) if config.native else []
+    speech = [digest_utterances(own) for own in (data.select("all"), native)]
+    digest = hashlib.sha256(repr((speech, data.lexicon.own, data.lexicon.accent)).encode())
+    model = {name: value for name, value in config.model.items() if name != "native"}
+    return f"{model}\n{config.seed_everything}\n{digest.hexdigest()}\n"

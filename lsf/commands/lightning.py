@@ -1,6 +1,7 @@
 """What `predict` and `fit` share of LightningCLI."""
 
 import logging
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,8 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from datamodules.module import SpeechDataModule
 from datamodules.plugins import search_working_folder
+from datamodules.records import InputError
+from lsf.commands.launching import cluster_environment, meet_other_processes, parallel_strategy
 from lsf.commands.presets import with_presets
 
 # Declared here, because the trainer's own annotation can parse 1 batch as 1.0, which is all.
@@ -26,7 +29,10 @@ class Command(LightningCLI):
         # Lightning's own call into torch, which a user can do nothing about.
         warnings.filterwarnings("ignore", r"`isinstance\(treespec, LeafSpec\)` is deprecated")
         search_working_folder()
-        self.arguments = with_presets(arguments)
+        # A wandb agent writes a null as Python prints it.
+        self.arguments = [
+            re.sub(r"^(--[\w.]+)=None$", r"\1=null", a) for a in with_presets(arguments)
+        ]
         defaults = {
             "accelerator": "cuda" if torch.cuda.is_available() else "cpu",  # MPS has no float64
             "logger": False,
@@ -56,6 +62,22 @@ class Command(LightningCLI):
         parser.add_lightning_class_args(SpeechDataModule, "data")
         assert self.model_class is not None
         parser.add_lightning_class_args(self.model_class, "model")
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        asked = self.config.trainer
+        strategy = parallel_strategy(
+            asked.strategy, asked.accelerator, asked.devices, asked.num_nodes
+        )
+        if strategy:
+            kwargs["strategy"] = strategy
+        if not asked.plugins and (environment := cluster_environment()):
+            kwargs["plugins"] = [environment]
+        try:
+            trainer = super().instantiate_trainer(**kwargs)
+        except ValueError as error:  # such as SLURM's tasks not matching the devices
+            raise InputError(str(error)) from error
+        self.meeting = meet_other_processes(trainer)
+        return trainer
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         """The subcommand's own arguments; `sys.argv` stays whole for the other ranks."""

@@ -6,15 +6,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import yaml
-from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 
 from datamodules.module import SpeechDataModule
 from datamodules.workers import end_with_parent
-from lsf.commands.launching import check_started_processes, parallel_strategy
 from lsf.commands.lightning import Command
 from lsf.commands.stopping import stopped_by_sigterm
 from lsf.report.run_tables import print_accuracy, print_summary
@@ -40,13 +37,6 @@ class Predict(Command):
         )
         add("--wandb", type=Tracking, default=Tracking())
 
-    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        asked = self.config.trainer
-        strategy = parallel_strategy(
-            asked.strategy, asked.accelerator, asked.devices, asked.num_nodes
-        )
-        return super().instantiate_trainer(**kwargs | ({"strategy": strategy} if strategy else {}))
-
     def run(self, folder: RunFolder) -> AUROC:
         trainer = self.trainer
         config = self.parser.dump(self.config)
@@ -69,7 +59,6 @@ def main(arguments: Sequence[str]) -> None:
     if int(os.environ.get("LOCAL_RANK", 0)):
         end_with_parent()
     cli = Predict("predict", Detector, arguments, enable_progress_bar=False)
-    check_started_processes(cli.trainer)
     identity = identify(cli.model, cli.datamodule, cli.trainer.strategy.root_device)
     folder = RunFolder(cli.config.out or _default_folder(cli.datamodule.corpus, identity))
     is_trial = cli.config.trainer.fast_dev_run

@@ -19,7 +19,7 @@ def main(arguments: Sequence[str]) -> None:
         nargs="+",
         default=(),
         metavar="NAME",
-        help="those to show; the first is drawn for each phone",
+        help="those to show; the first is drawn first",
     )
     options = parser.parse_args(arguments)
     page = options.out or options.run / "report.html"
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str]) -> None:
 
     from datamodules.outputs import publishing
     from lsf.report.figures import run_figures, save_pdf
-    from lsf.report.pages import run_page
+    from lsf.report.run_page import run_page
     from lsf.runs.folder import RunFolder
 
     run = RunFolder(options.run)

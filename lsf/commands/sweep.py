@@ -1,6 +1,7 @@
 """`lsf sweep`: a wandb sweep file's grid, one `lsf predict` for each point, with no server."""
 
 import hashlib
+import os
 import re
 import signal
 import subprocess
@@ -19,6 +20,7 @@ from datamodules.records import InputError
 from lsf.commands.presets import locate
 
 Point = dict[str, object]
+AGENT_MACRO = r"\$\{\w+\}"  # such as ${args}
 SWEPT_METRICS = ("ll_rel", "disp_rel", "cos_rel", "score")
 
 
@@ -70,7 +72,14 @@ def read_sweep(path: Path) -> Sweep:
         raise InputError(
             f"{path}: needs a grid of `parameters` with `values`, run by `lsf predict` ({error})"
         ) from error
-    return Sweep([word for word in options if not word.startswith("${")], points, metric)
+    kept = [word for word in options if not re.fullmatch(AGENT_MACRO, word)]
+    return Sweep([re.sub(r"\$\{envvar:(\w+)\}", _variable, word) for word in kept], points, metric)
+
+
+def _variable(macro: re.Match[str]) -> str:
+    if macro[1] not in os.environ:
+        raise InputError(f"the sweep's command uses {macro[0]}, but {macro[1]} is not set")
+    return os.environ[macro[1]]
 
 
 def label(point: Point) -> str:

@@ -34,11 +34,17 @@ class Parts:
         return cls(index, owner, owner.new_zeros(len(masks)), width)
 
     @classmethod
-    def from_spans(cls, spans: Tensor, row: Tensor, width: int) -> "Parts":
-        """One part for each (first unit, one past the last) of `spans`."""
-        sizes = (spans[:, 1] - spans[:, 0]) * width
-        owner = torch.repeat_interleave(sizes)
-        return cls(spans[owner, 0] * width + rank_within(owner), owner, row, width)
+    def from_spans(
+        cls, spans: Tensor, row: Tensor, width: int, device: torch.device | None = None
+    ) -> "Parts":
+        """One part for each (first unit, one past the last) of `spans`, built on `device`."""
+        total = int(spans.diff().sum()) * width
+        first, last = (spans * width).to(device).T
+        owner = torch.repeat_interleave(last - first, output_size=total)
+        shift = last - (last - first).cumsum(0)
+        return cls(
+            torch.arange(total, device=owner.device) + shift[owner], owner, row.to(device), width
+        )
 
     @classmethod
     def in_rows(cls, rows: Sequence["Parts"], size: int) -> "Parts":

@@ -1,9 +1,11 @@
 """Random probes of the sealed Jacobian K J K, and its responses to them."""
 
 import hashlib
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import torch
@@ -14,22 +16,25 @@ from lsf.core.field import LocalField, VectorField
 from lsf.core.parts import Parts, rank_within
 
 Noise = Literal["rademacher", "gaussian", "exact", "local"]
+CYCLE = 4  # consecutive Rademacher probes that share one draw
 
 
-def draw(parts: Parts, seeds: Sequence[str], count: int, purpose: str, gaussian: bool) -> Tensor:
-    """(count, coordinates) of noise. A part's share depends on its seed and size alone."""
+def draw(
+    seeds: Sequence[str], sizes: Sequence[int], count: int, purpose: str, gaussian: bool
+) -> Tensor:
+    """(count, coordinates) of noise, on the CPU. A part's share depends on its seed and size."""
     generator = torch.Generator()
-    blocks = []
-    for seed, size in zip(seeds, parts.owner.bincount().tolist(), strict=True):
+
+    @cache
+    def block(seed: str, size: int) -> Tensor:
         digest = hashlib.sha256(f"{purpose}/{seed}".encode()).digest()
         generator.manual_seed(int.from_bytes(digest[:7]))
-        shape = (count, size)
-        blocks.append(
-            torch.randn(shape, generator=generator)
-            if gaussian
-            else torch.randint(2, shape, generator=generator, dtype=torch.int8) * 2 - 1
-        )
-    return torch.cat(blocks, 1).to(parts.index.device)
+        if gaussian:
+            return torch.randn((count, size), generator=generator)
+        return torch.randint(2, (count, size), generator=generator, dtype=torch.int8)
+
+    drawn = torch.cat([block(seed, size) for seed, size in zip(seeds, sizes, strict=True)], 1)
+    return drawn if gaussian else drawn * 2 - 1
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,15 @@ class Probes:
     reach: int | None = None  # units further apart than this do not affect each other's velocity
     local: LocalField | None = None  # for `local` noise
     seed: int = 0  # for what all parts share
+    # The local field again, on blocks of the state that are small enough for a full backward pass.
+    blocks: Sequence[tuple[slice, LocalField]] = ()
+    drawn: Tensor | None = None  # what `for_traces` gives, if that was done beforehand
+
+    def for_traces(self, sizes: Sequence[int], reads: int) -> Tensor:
+        gaussian = self.noise == "gaussian"
+        total = self.count * reads
+        draws = total if gaussian else math.ceil(total / CYCLE)
+        return draw(self.seeds, sizes, draws, "trace", gaussian)
 
 
 class Responder:
@@ -51,7 +65,9 @@ class Responder:
     def __init__(self, parts: Parts, probes: Probes) -> None:
         self.parts = parts
         gaussian = probes.noise == "gaussian"
-        self.directions = draw(parts, probes.seeds, probes.directions, "response", gaussian)
+        sizes = parts.owner.bincount().tolist()
+        drawn = draw(probes.seeds, sizes, probes.directions, "response", gaussian)
+        self.directions = drawn.to(parts.index.device)
         # Here cross terms would not average out, so the parts of a row take turns.
         turn = _turns(parts, probes.reach)[parts.owner]
         self.turns = [turn == i for i in range(int(turn.max()) + 1)]

@@ -3,17 +3,16 @@
 import math
 import random
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 import torch
 from torch import Tensor
 
-from lsf.core.field import VectorField
+from lsf.core.field import LocalField, VectorField
 from lsf.core.parts import Parts, rank_within
-from lsf.core.probes import Probes, draw
+from lsf.core.probes import CYCLE, Probes
 
-CYCLE = 4  # consecutive Rademacher probes that share one draw
 CHECKS = 3  # full backward passes that correct a trajectory's local probes
 
 
@@ -45,10 +44,10 @@ class TraceEstimator:
             self.count = int(self.place.max()) + 1
             return
         self.count = probes.count
-        gaussian = self.noise == "gaussian"
-        total = probes.count * len(shares)
-        draws = total if gaussian else math.ceil(total / CYCLE)
-        self.draws = draw(parts, probes.seeds, draws, "trace", gaussian)
+        drawn = probes.drawn
+        if drawn is None:
+            drawn = probes.for_traces(parts.owner.bincount().tolist(), len(shares))
+        self.draws = drawn.to(parts.index.device)
         place = rank_within(parts.owner)
         unit = 1 - 2 * (place // parts.width % 2)
         channel = 1 - 2 * (place % parts.width % 2)
@@ -59,7 +58,9 @@ class TraceEstimator:
         with torch.enable_grad():
             x = x.detach().requires_grad_()
             velocity = field(x, t)
-        forms = self._quadratic_forms(velocity, x, self._take(self.count))
+        numbers = self._take(self.count)
+        sealed = (self._sealed(number, x) for number in numbers)
+        forms = torch.stack([self._form(p) for p in _products(velocity, x, sealed, len(numbers))])
         self.reads.append(forms.sum(0) if self.noise == "exact" else forms.mean(0))
         return velocity.detach()
 
@@ -79,18 +80,24 @@ class TraceEstimator:
             return self.draws[number]
         return self.draws[number // CYCLE] * self.signs[number % CYCLE]
 
-    def _quadratic_forms(self, velocity: Tensor, x: Tensor, numbers: range) -> Tensor:
-        """ε K J K ε, of shape (probes, parts). The last probe frees the graph."""
-        if not velocity.requires_grad:
-            raise ValueError(
-                "the velocity has no gradient: remove no_grad or detach from it, or use probes=0"
-            )
-        forms = []
-        for number in numbers:
-            sealed = self.parts.embed(self._probe(number) * self.leads, x)
-            (pulled,) = torch.autograd.grad(velocity, x, sealed, retain_graph=number != numbers[-1])
-            forms.append(self.parts.sum(self.parts.select(pulled * sealed)))
-        return torch.stack(forms)
+    def _sealed(self, number: int, x: Tensor) -> Tensor:
+        return self.parts.embed(self._probe(number) * self.leads, x)
+
+    def _form(self, product: Tensor) -> Tensor:
+        """ε K J K ε of every part."""
+        return self.parts.sum(self.parts.select(product))
+
+
+def _products(
+    velocity: Tensor, x: Tensor, probes: Iterable[Tensor], count: int
+) -> Iterator[Tensor]:
+    """ε times Jᵀε, entry by entry, for each of `count` probes. The last one frees the graph."""
+    if not velocity.requires_grad:
+        raise ValueError(
+            "the velocity has no gradient: remove no_grad or detach from it, or use probes=0"
+        )
+    for used, probe in enumerate(probes, 1):
+        yield probe * torch.autograd.grad(velocity, x, probe, retain_graph=used < count)[0]
 
 
 class LocalTraceEstimator(TraceEstimator):
@@ -98,14 +105,16 @@ class LocalTraceEstimator(TraceEstimator):
 
     That is a control variate. The flow time is cut into `CHECKS` equal stretches. At one random
     read in each, a probe also goes through the full Jacobian, and the difference corrects the
-    whole stretch. That leaves the integral over time unbiased.
+    whole stretch. That leaves the integral over time unbiased. Only those reads keep activations,
+    so they alone go block by block.
     """
 
     def __init__(self, parts: Parts, probes: Probes, shares: Sequence[float]) -> None:
         super().__init__(parts, probes, shares)
         if probes.local is None:
             raise ValueError("local probes need one of lsf's own flows; use rademacher")
-        self.local = probes.local
+        self.whole = [(slice(None), probes.local)]
+        self.blocks = probes.blocks or self.whole
         self.gaps: dict[int, Tensor] = {}
         ends = list(accumulate(shares))
         offset = random.Random(f"checks/{probes.seed}").random()
@@ -117,21 +126,33 @@ class LocalTraceEstimator(TraceEstimator):
 
     def __call__(self, field: VectorField, x: Tensor, t: float) -> Tensor:
         checked = len(self.reads) in self.checks
-        numbers = self._take(local_probes(self.count, t))
-        x = x.detach().requires_grad_()
-        with torch.set_grad_enabled(checked):
-            velocity, repeat = self.local(x, t)
-        full = self._quadratic_forms(velocity, x, numbers[:1]) if checked else None
-        with torch.enable_grad():
-            forms = self._quadratic_forms(repeat(x), x, numbers)
-        if full is not None:
-            self.gaps[len(self.reads)] = full[0] - forms[0]
-        self.reads.append(forms.mean(0))
-        return velocity.detach()
+        probes = torch.stack([self._sealed(n, x) for n in self._take(local_probes(self.count, t))])
+        found = [
+            _local_read(local, x[block], t, probes[:, block], checked)
+            for block, local in (self.blocks if checked else self.whole)
+        ]
+        velocity, mean, *gap = (torch.cat(blocks) for blocks in zip(*found))
+        if checked:
+            self.gaps[len(self.reads)] = self._form(*gap)
+        self.reads.append(self._form(mean))
+        return velocity
 
     def traces(self) -> Tensor:
         gaps = torch.stack([self.gaps[read] for read in self.checks])
         return super().traces() + self.weights @ gaps
+
+
+def _local_read(
+    local: LocalField, x: Tensor, t: float, probes: Tensor, checked: bool
+) -> list[Tensor]:
+    """The velocity and the probes' mean product; if `checked`, also what the first one misses."""
+    x = x.detach().requires_grad_()
+    with torch.set_grad_enabled(checked):
+        velocity, repeat = local(x, t)
+    full = list(_products(velocity, x, probes[:1], 1)) if checked else []
+    with torch.enable_grad():
+        products = torch.stack(list(_products(repeat(x), x, probes, len(probes))))
+    return [velocity.detach(), products.mean(0), *(product - products[0] for product in full)]
 
 
 def local_probes(count: int, t: float) -> int:

@@ -26,6 +26,18 @@ def variance(area: float, wrong: int, right: int) -> float:
     return max(spread, 0) / (wrong * right)
 
 
+def score_interval(area: float, wrong: int, right: int) -> tuple[float, float]:
+    """The true AUROCs within 1.96 of their own standard errors of `area` (Newcombe, 2006).
+
+    Unlike the area plus or minus its error, this stays wide for a perfect score on few errors.
+    """
+    true = np.linspace(0, 1, 1001)
+    others = (wrong + right) / 2 - 1
+    spread = true * (1 - true) * (1 + others * ((1 - true) / (2 - true) + true / (1 + true)))
+    inside = [area, *true[(true - area) ** 2 <= Z95**2 * spread / (wrong * right)].tolist()]
+    return round(min(inside), 3), round(max(inside), 3)
+
+
 def average_precision(found: np.ndarray, false: np.ndarray) -> np.ndarray:
     """AUPR, from the errors and the correct segments that are flagged at each rising threshold."""
     precision = found / (found + false).clip(min=1e-30)

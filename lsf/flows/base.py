@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby
 from typing import Any
@@ -11,7 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from datamodules.pieces import cut
 from datamodules.plugins import fingerprint
+from datamodules.preparation import forced
 from datamodules.records import InputError, Recording, Segment
 from lsf.core.denoising import DENOISING_TIMES
 from lsf.core.field import LocalField, VectorField
@@ -44,6 +46,7 @@ class PhoneScores:
 
     metrics: dict[str, np.ndarray] = field(default_factory=dict)
     heard: list[str] | None = None
+    added: dict[int, str] = field(default_factory=dict)  # by word index: a phone too many
 
 
 Denoiser = Callable[[Sequence[Row]], list[Tensor]]  # the denoising error of each row's spans
@@ -63,6 +66,8 @@ class Flow(nn.Module, ABC):
     denoising_times: tuple[float, ...] = DENOISING_TIMES
     precision: Precision = "fp32"  # set by `freeze`
     calibration: Calibration | None = None  # from `best_metric` to a grade, for `lsf score`
+    masks_pauses: bool = False  # was trained on one unbroken mask, so `shared` context has no gaps
+    follows_reader: bool = False  # places the phones itself, in `read`
     origin: str = ""  # names the weights; by default they are hashed
 
     @abstractmethod
@@ -83,6 +88,16 @@ class Flow(nn.Module, ABC):
     def scores(self, samples: Sequence[Sample], denoise: Denoiser) -> list[PhoneScores]:
         """Scores that do not come from a trajectory, for each sample."""
         return [PhoneScores() for _ in samples]
+
+    def encode(self, recordings: Sequence[Recording]) -> Iterable[Any]:
+        """For each recording, anything for `read` that is cheaper to compute for many at once."""
+        return [None] * len(recordings)
+
+    def read(self, recording: Recording, encoded: Any) -> tuple[Recording, Iterable[Sample]]:
+        """The recording with its phones placed, and its pieces of at most `longest` seconds."""
+        if recording.pending:
+            recording = forced(recording)
+        return recording, map(self.sample, cut(recording, self.longest))
 
     def sample(self, recording: Recording) -> Sample:
         features = self.features(recording).to(self.device, torch.float32)

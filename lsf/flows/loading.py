@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import torch
+
 from datamodules.plugins import import_plugin
 from datamodules.records import InputError
 from lsf.flows.base import Flow
@@ -47,13 +49,15 @@ def load_flow(
 
 
 def load_calibrated(flow: Flow | str | Path, encoder: str | None) -> tuple[Flow, Calibration]:
-    """A flow that can grade phones from 0 to 100."""
+    """A flow that can grade phones from 0 to 100. One that is named is made ready to score."""
     loaded = None if flow in TTS_FLOWS else load_flow(flow, encoder=encoder)
     if loaded is None or loaded.calibration is None:
         name = type(flow).__name__ if isinstance(flow, Flow) else flow
         raise InputError(
             f"the {name} flow has no calibration to grade with; `lsf predict` gives its raw scores"
         )
+    if loaded is not flow:
+        loaded.to("cuda" if torch.cuda.is_available() else "cpu").freeze()
     return loaded, loaded.calibration
 
 

@@ -11,9 +11,9 @@ from lsf.flows.base import Flow, Row
 from lsf.nn.dit import DiT
 from lsf.nn.field import PackedField
 from lsf.nn.focus import Focus
-from lsf.nn.products import CPU_FRAMES, Precision, fastest_precision
+from lsf.nn.products import CPU_FRAMES, DTYPES, Precision, fastest_precision
 
-GPU_FRAMES = 65_536  # in one pass, at most
+GPU_FRAMES = 131_072  # in one pass, at most
 
 
 class PackedFlow(Flow):
@@ -49,6 +49,9 @@ class PackedFlow(Flow):
         if self.device.type != "cuda":
             return CPU_FRAMES
         shape = self.dit.shape
-        widths = 32 + 9 * shape.depth * gradients  # a block keeps 8 for the backward pass
+        # In fp32 vectors of the width, for each frame. A block keeps 8 of them for the backward
+        # pass, or for local probes its keys and values, with some padding.
+        for_local = 2.5 * DTYPES[self.precision].itemsize / 4
+        widths = 16 + shape.depth * (9 + for_local if gradients else for_local)
         free, _ = torch.cuda.mem_get_info(self.device)
-        return min(int(0.7 * free) // (4 * shape.width * widths), GPU_FRAMES)
+        return min(int(0.8 * free / (4 * shape.width * widths)), GPU_FRAMES)

@@ -1,50 +1,20 @@
 """F5-TTS's diffusion transformer, on rows of any lengths packed end to end with no padding."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
-from lsf.nn.layout import Layout, Memory, Shape
-from lsf.nn.products import CPU_FRAMES, WIDE, Precision, frozen_linear
+from lsf.nn.blocks import Block, Regions, can_compile, compiled_regions, modulate
+from lsf.nn.layout import Layout, Shape
+from lsf.nn.products import CPU_FRAMES, DTYPES, WIDE, Precision, frozen_linear
 
-Attention = Callable[[Tensor], Tensor]  # from the frames' queries, keys and values, side by side
-
-
-def modulate(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
-    if shift.ndim == 1:  # one time for all rows, so the norm's own affine map does it
-        return F.layer_norm(x, x.shape[-1:], 1 + scale, shift, 1e-6)
-    return torch.addcmul(shift, F.layer_norm(x, x.shape[-1:], eps=1e-6), 1 + scale)
-
-
-class Block(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.qkv: nn.Module = nn.Linear(width, 3 * width)
-        self.out: nn.Module = nn.Linear(width, width)
-        self.up: nn.Module = nn.Linear(width, 2 * width)
-        self.down: nn.Module = nn.Linear(2 * width, width)
-
-    def forward(self, x: Tensor, modulation: Sequence[Tensor], attend: Attention) -> Tensor:
-        given = x, attend(self.project(x, *modulation[:2])), *modulation[2:]
-        # A long row trades time for 3/8 of its activations.
-        if x.is_cpu and x.requires_grad and len(x) > CPU_FRAMES:
-            return checkpoint(self.update, *given, use_reentrant=False)
-        return self.update(*given)
-
-    def project(self, x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
-        return self.qkv(modulate(x, shift, scale))
-
-    def update(
-        self, x: Tensor, attended: Tensor, gate: Tensor, shift: Tensor, scale: Tensor, last: Tensor
-    ) -> Tensor:
-        x = torch.addcmul(x, gate, self.out(attended))
-        inner = F.gelu(self.up(modulate(x, shift, scale)), approximate="tanh")
-        return torch.addcmul(x, last, self.down(inner))
+Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 class DiT(nn.Module):
@@ -66,7 +36,7 @@ class DiT(nn.Module):
             nn.Conv1d(width, width, shape.kernel, padding=shape.kernel // 2, groups=shape.groups)
             for _ in range(2)
         )
-        self.blocks = nn.ModuleList(Block(width) for _ in range(shape.depth))
+        self.blocks = nn.ModuleList(Block(width, shape.heads) for _ in range(shape.depth))
         self.state_out = nn.Linear(width, shape.features)
         self.rewritten_for: tuple[str, Precision] | None = None  # a kind of device, by `freeze`
         self._compiled = False
@@ -85,30 +55,40 @@ class DiT(nn.Module):
         condition: Tensor,
         modulation: list[Tensor],
         layout: Layout,
-        memory: Memory | None = None,
+        attend: Attend | None = None,
     ) -> Tensor:
-        """`condition` comes from `condition_in`. Blocks add their keys and values to `memory`."""
+        """`condition` comes from `condition_in`."""
         hidden = self.embed(x, condition, layout)
-        return self.transform(hidden, modulation, partial(layout.attend, memory=memory))
+        return self.transform(hidden, modulation, layout.rotation, attend or layout.attend)
 
     def embed(self, x: Tensor, condition: Tensor, layout: Layout) -> Tensor:
         hidden = self.state_in(x) + condition
-        return hidden + layout.each(self._embed_position, hidden.flatten(0, -2)).view_as(hidden)
+        first, second = self.position
+        line = layout.spread(hidden.flatten(0, -2).to(first.get_parameter("weight").dtype))
+        line = self._convolve(second, self._convolve(first, line) * layout.filled)
+        return hidden + line.index_select(0, layout.on_line).view_as(hidden)
 
-    def transform(self, hidden: Tensor, modulation: list[Tensor], attend: Attention) -> Tensor:
-        for block, values in zip(self.blocks, modulation):
-            hidden = block(hidden, values.chunk(6, -1), attend)
+    def transform(
+        self, x: Tensor, modulation: list[Tensor], rotation: Tensor, attend: Attend
+    ) -> Tensor:
+        before, between, after = compiled_regions() if self._compiled else Regions()
+        if x.is_cpu and x.requires_grad and x.ndim == 2 and len(x) > CPU_FRAMES:
+            # A long row trades time for half of its activations.
+            between = partial(checkpoint, between, use_reentrant=False)
+        qkv = before(self.blocks[0], modulation[0], x, rotation)
+        for blocks, modulations in zip(pairwise(self.blocks), pairwise(modulation)):
+            x, qkv = between(blocks, modulations, x, attend(*qkv), rotation)
+        x = after(self.blocks[-1], modulation[-2], x, attend(*qkv))
         scale, shift = modulation[-1].chunk(2, -1)
-        return self.state_out(modulate(hidden, shift, scale))
+        return self.state_out(modulate(x, shift, scale))
 
-    def _embed_position(self, x: Tensor) -> Tensor:
-        x = x.transpose(1, 2)[:, :, None]  # as an image in channels-last order, which needs no copy
-        for conv in self.position:
-            weight = conv.get_parameter("weight")[:, :, None]
-            padding = (0, self.shape.kernel // 2)
-            bias = conv.get_parameter("bias")
-            x = F.mish(F.conv2d(x, weight, bias, padding=padding, groups=self.shape.groups))
-        return x[:, :, 0].transpose(1, 2)
+    def _convolve(self, conv: nn.Module, line: Tensor) -> Tensor:
+        image = line[None, None].permute(0, 3, 1, 2)  # in channels-last order, which needs no copy
+        weight = conv.get_parameter("weight")[:, :, None]
+        padding = (0, self.shape.kernel // 2)
+        bias = conv.get_parameter("bias")
+        convolved = F.conv2d(image, weight, bias, padding=padding, groups=self.shape.groups)
+        return F.mish(convolved).permute(0, 2, 3, 1)[0, 0]
 
     def freeze(self, precision: Precision, compiled: bool | None = None) -> None:
         """Make the blocks ready for inference. Lower precision and packing cannot be undone."""
@@ -121,19 +101,11 @@ class DiT(nn.Module):
                     setattr(block, name, frozen_linear(layer, precision))
                     if getattr(block, name) is not layer:
                         self.rewritten_for = device.type, precision
-        if compiled is None:
-            compiled = device.type == "cuda" and self.shape.width >= WIDE
-        if compiled and not self._compiled:
-            self._compile_blocks()
-
-    def _compile_blocks(self) -> None:
-        from torch._functorch import config
-
-        config.donated_buffer = False  # several probes reuse one graph
-        for block in self.blocks:
-            for name in ("project", "update"):
-                setattr(block, name, torch.compile(getattr(block, name), dynamic=True))
-        self._compiled = True
+        is_wide = self.shape.width >= WIDE
+        for conv in self.position if is_wide else ():
+            for name, weight in list(conv.named_parameters()):
+                setattr(conv, name, nn.Parameter(weight.to(DTYPES[precision]), requires_grad=False))
+        self._compiled = is_wide and can_compile(device) if compiled is None else compiled
 
     def frozen_modulation(self, t: float) -> list[Tensor]:
         if t not in self._by_time:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from lsf.nn.dit import DiT
-from lsf.nn.layout import Layout, Memory
+from lsf.nn.dit import Attend, DiT
+from lsf.nn.layout import Layout
 
 
 class PackedField:
@@ -17,5 +17,5 @@ class PackedField:
         self.layout = Layout(lengths, dit.shape, context.device)
         self.condition = dit.condition_in(torch.cat([context, text], -1))
 
-    def __call__(self, x: Tensor, t: float, memory: Memory | None = None) -> Tensor:
-        return self.dit(x, self.condition, self.dit.frozen_modulation(t), self.layout, memory)
+    def __call__(self, x: Tensor, t: float, attend: Attend | None = None) -> Tensor:
+        return self.dit(x, self.condition, self.dit.frozen_modulation(t), self.layout, attend)

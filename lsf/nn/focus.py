@@ -6,11 +6,17 @@ from functools import partial
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from lsf.core.parts import rank_within
-from lsf.nn.attention import split_heads
 from lsf.nn.field import PackedField
-from lsf.nn.layout import Layout, Memory, Shape
+from lsf.nn.layout import Layout, Shape
+from lsf.nn.ragged import Ragged
+
+Memory = list[
+    tuple[Tensor, Tensor]
+]  # each block's keys and values: (rows, heads, longest, channels)
+FEW_QUERIES = 64  # with more in a row, attention weights are recomputed and not kept
 
 
 class Focus:
@@ -18,73 +24,80 @@ class Focus:
 
     def __init__(self, field: PackedField, frames: Tensor) -> None:
         self.field = field
-        layout = field.layout
-        chosen = frames.new_zeros(len(field.condition), dtype=torch.bool)
-        chosen.index_fill_(0, frames, True)
+        ragged = field.layout.ragged
+        shape = field.dit.shape
+        chosen = frames.new_zeros(ragged.frames, dtype=torch.bool).index_fill_(0, frames, True)
         self.frames = chosen.nonzero()[:, 0]
-        self.rotation = layout.rotation[self.frames]
-        self.queries = [Queries(batch, layout.shape) for batch in layout.batches(chosen)]
+        self.rotation = field.layout.rotation[self.frames]
+        self.queries = Queries(self.frames, ragged, shape)
+        heads = torch.arange(shape.heads, device=frames.device)[:, None]
+        self.by_head = ragged.sources[:, None] * shape.heads + heads
 
         # The position embedding needs the frames around the chosen ones.
-        windows = [_windows(batch, layout.shape.margin) for batch in layout.batches(chosen)]
-        sizes = [size for batch in windows for size in batch.sum(1).tolist()]
-        near = torch.cat([batch.flatten() for batch in windows])
-        self.windows = Layout(sizes, layout.shape, frames.device)
+        margin = shape.margin
+        near = F.max_pool1d(chosen[None].float(), 2 * margin + 1, 1, margin)[0] > 0
         self.near = near.nonzero()[:, 0]
-        self.inside = chosen[near].nonzero()[:, 0]
+        self.inside = chosen[self.near].nonzero()[:, 0]
+        begins = (F.pad(self.near.diff(), (1, 0)) != 1) | (ragged.position[self.near] == 0)
+        self.windows = Layout(begins.cumsum(0).bincount()[1:].tolist(), shape, frames.device)
+        self.condition = field.condition[self.near]
 
     def __call__(self, x: Tensor, t: float) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         memory: Memory = []
-        return self.field(x, t, memory), partial(self._repeat, t=t, memory=memory)
+
+        def attend_and_remember(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+            memory.append((self._by_row_and_head(k), self._by_row_and_head(v)))
+            return self.field.layout.attend(q, k, v)
+
+        return self.field(x, t, attend_and_remember), partial(self._repeat, t=t, memory=memory)
+
+    def _by_row_and_head(self, x: Tensor) -> Tensor:
+        gathered = x.detach().flatten(0, 1).index_select(0, self.by_head.flatten())
+        return gathered.unflatten(0, self.by_head.shape)
 
     def _repeat(self, x: Tensor, t: float, memory: Memory) -> Tensor:
-        dit = self.field.dit
-        condition = self.field.condition[self.near]
-        embedded = dit.embed(x.index_select(0, self.near), condition, self.windows)
-        hidden = embedded.index_select(0, self.inside)
-        attend = partial(self._attend, memory=memory)
-        velocity = dit.transform(hidden, dit.frozen_modulation(t), attend)
-        return torch.zeros_like(x).index_copy(0, self.frames, velocity)
+        def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+            given = q, k, v, *memory.pop(0)
+            if self.queries.most > FEW_QUERIES:
+                return checkpoint(self.queries.attend, *given, use_reentrant=False)
+            return self.queries.attend(*given)
 
-    def _attend(self, qkv: Tensor, memory: Memory) -> Tensor:
-        layout = self.field.layout
-        q, k, v = split_heads(qkv, layout.shape.heads, self.rotation)
-        all_keys, all_values = memory.pop(0)
-        keys = layout.batches(all_keys.index_copy_(0, self.frames, k))
-        values = layout.batches(all_values.index_copy_(0, self.frames, v))
-        shares = q.split([len(batch.slots) for batch in self.queries])
-        batches = zip(self.queries, shares, keys, values)
-        return torch.cat([batch.attend(*given) for batch, *given in batches]).flatten(1)
+        dit = self.field.dit
+        embedded = dit.embed(x.index_select(0, self.near), self.condition, self.windows)
+        hidden = embedded.index_select(0, self.inside)
+        velocity = dit.transform(hidden, dit.frozen_modulation(t), self.rotation, attend)
+        return torch.zeros_like(x).index_copy(0, self.frames, velocity)
 
 
 class Queries:
-    """The chosen frames (rows, length) of one dense batch, padded to as many in each row."""
+    """The chosen frames, padded to as many in each row."""
 
-    def __init__(self, chosen: Tensor, shape: Shape) -> None:
-        row, position = chosen.nonzero().T
-        self.rows = len(chosen)
-        self.most = int(chosen.sum(1).max())
-        self.slots = row * self.most + rank_within(row)
-        keys = torch.arange(chosen.shape[1], device=chosen.device)
-        offsets = self._padded(position)[:, None, :, None] - keys
-        self.allowed = offsets.abs() <= shape.reach if shape.reach else None
+    def __init__(self, frames: Tensor, ragged: Ragged, shape: Shape) -> None:
+        row = ragged.row[frames]
+        rank = rank_within(row)
+        self.rows = ragged.rows
+        self.most = int(rank.max()) + 1
+        self.slots = row * self.most + rank
+        positions = self._padded(ragged.position[frames])
+        self.own = positions[:, None, None].expand(-1, shape.heads, self.most, -1)
+        allowed = ragged.present[:, None]
+        if shape.reach:
+            keys = torch.arange(ragged.longest, device=frames.device)
+            allowed = allowed & ((positions[..., None] - keys).abs() <= shape.reach)
+        self.hidden = ~allowed[:, None]
 
-    def attend(self, q: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        q, k, v = (part.transpose(1, 2) for part in (self._padded(q), keys, values))
-        attended = F.scaled_dot_product_attention(q, k, v, self.allowed)
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """`keys` and `values` are constants that hold k and v among them.
+
+        The terms in k and v are zero, and only carry their gradients. So a backward pass reads the
+        whole rows once, and writes nothing of their size.
+        """
+        q, k, v = (self._padded(part).transpose(1, 2) for part in (q * q.shape[-1] ** -0.5, k, v))
+        scores = (q @ keys.mT).scatter_add(-1, self.own, q.detach() @ (k - k.detach()).mT)
+        weights = scores.masked_fill(self.hidden, -torch.inf).softmax(-1)
+        attended = weights @ values + weights.detach().gather(-1, self.own) @ (v - v.detach())
         return attended.transpose(1, 2).flatten(0, 1).index_select(0, self.slots)
 
     def _padded(self, x: Tensor) -> Tensor:
         padded = x.new_zeros(self.rows * self.most, *x.shape[1:]).index_copy(0, self.slots, x)
         return padded.unflatten(0, (self.rows, self.most))
-
-
-def _windows(chosen: Tensor, margin: int) -> Tensor:
-    """A mask of one window in each row, all of one size, around the chosen frames."""
-    length = chosen.shape[1]
-    position = torch.arange(length, device=chosen.device)
-    first = position.where(chosen, length).amin(1)
-    last = position.where(chosen, 0).amax(1)
-    size = min(int((last - first).max()) + 1 + 2 * margin, length)
-    start = (first - margin).clamp(0, length - size)[:, None]
-    return (position >= start) & (position < start + size)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
-Kernel = Callable[[Tensor], Tensor]
+Kernel = Callable[[Tensor, Tensor | None], Tensor]  # from an input and a bias
 DTYPES = {
     "fp32": torch.float32,
     "bf16": torch.bfloat16,
@@ -33,7 +33,9 @@ def _packed(weight: Tensor) -> Kernel:
     """oneDNN, with the weights reordered once."""
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 1024)
     dtype = weight.dtype
-    return lambda x: torch.ops.mkldnn._linear_pointwise(x.to(dtype), packed, None, "none", [], "")
+    return lambda x, bias: torch.ops.mkldnn._linear_pointwise(
+        x.to(dtype), packed, bias, "none", [], ""
+    )
 
 
 def _quantised(weight: Tensor) -> Kernel:
@@ -44,14 +46,14 @@ def _quantised(weight: Tensor) -> Kernel:
     packed = torch.ops.onednn.qlinear_prepack(rounded.contiguous(), None)
     zeros = torch.zeros(len(weight), dtype=torch.long)
 
-    def product(x: Tensor) -> Tensor:
+    def product(x: Tensor, bias: Tensor | None) -> Tensor:
         peak = torch.maximum(x.amax(-1, keepdim=True), -x.amin(-1, keepdim=True))
         step = peak.clamp(min=1e-30) / 127
         levels = (x / step).add_(128.5).to(torch.uint8)
         out = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 128, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return out.mul_(step)
+        return out.mul_(step) if bias is None else torch.addcmul(bias, out, step, out=out)
 
     return product
 
@@ -61,7 +63,7 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def forward(x: Tensor, layer: "PackedLinear") -> Tensor:
-        return layer.apply_weight(x).add_(layer.bias)
+        return layer.apply_weight(x, layer.bias)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Tensor, "PackedLinear"], output: Tensor) -> None:
@@ -69,11 +71,11 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return ctx.layer.apply_transpose(gradient), None
+        return ctx.layer.apply_transpose(gradient, None), None
 
     @staticmethod
     def jvp(ctx: Any, tangent: Tensor, _: None) -> Tensor:
-        return ctx.layer.apply_weight(tangent)
+        return ctx.layer.apply_weight(tangent, None)
 
 
 class PackedLinear(nn.Module):

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lsf.evaluation.accuracy import Accuracy
-from lsf.evaluation.auroc import auroc, roc_curve
+from lsf.evaluation.auroc import auroc, roc_curve, score_interval
 from lsf.evaluation.columns import numbers
 from lsf.evaluation.curves import by_class, signal_names
 from lsf.runs.folder import RunFolder
@@ -70,8 +70,10 @@ def phones_figure(metric: str, accuracy: Accuracy) -> Figure:
     usable = [(phone, area) for phone, area in accuracy.phones.items() if area.auroc is not None]
     commonest = sorted(usable, key=lambda pair: -pair[1].mispronounced)[:MOST_BARS]
     shown = sorted(commonest, key=lambda pair: -(pair[1].auroc or 0))
-    areas, half_widths = np.array([(area.auroc, area.ci95) for _, area in shown]).T
-    plot.errorbar(range(len(shown)), areas, half_widths, fmt="o", color=COLOURS["correct"])
+    areas = np.array([area.auroc for _, area in shown])
+    bounds = [score_interval(a.auroc or 0, a.mispronounced, a.correct) for _, a in shown]
+    whiskers = np.abs(np.transpose(bounds) - areas)
+    plot.errorbar(range(len(shown)), areas, whiskers, fmt="o", color=COLOURS["correct"])
     ticks = [f"{phone} ({area.mispronounced})" for phone, area in shown]
     plot.set_xticks(range(len(shown)), ticks, rotation=90, parse_math=False)
     plot.set(ylabel=f"AUROC of {metric}", xlabel="phone (mispronounced count)")

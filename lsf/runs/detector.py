@@ -27,7 +27,7 @@ class Detector(LightningModule):
     """Scores every segment of a batch. `Trainer.predict` returns a `Prediction` for each batch.
 
     Args:
-        flow: `mel`, `wav2vec2`, `f5`, `e2`, a folder written by `lsf fit`, or your own `lsf.Flow`.
+        flow: `whisper`, `mel`, `wav2vec2`, `f5`, `e2`, a folder from `lsf fit`, or an `lsf.Flow`.
         checkpoint: Local F5-TTS or E2-TTS weights, in place of the released ones.
         architecture: Which model they are, if their path does not say.
         encoder: The hub name or folder of the flow's encoder, if it is kept elsewhere.
@@ -52,7 +52,7 @@ class Detector(LightningModule):
         ctc: A phone CTC model for the baseline, by hub name or folder, in place of the bundled one.
         precision: Of the matrix products. `auto` is half precision where hardware has it and the
             flow is large.
-        compile: Use torch.compile; by default, for large flows on CUDA.
+        compile: Use torch.compile; by default, for large flows on CUDA where it can work.
         frames: Frames in one pass through the flow; by default, what fits the device.
     """
 
@@ -104,7 +104,7 @@ class Detector(LightningModule):
         self.metrics = load_metrics(metrics)
         self.keep_paths = keep_paths
         self.flow = load_flow(flow, checkpoint, architecture, encoder)
-        self.baselines = Baselines(ctc, self.flow) if baselines else None
+        self.baselines = Baselines(ctc, self.flow, encoder) if baselines else None
         self.arithmetic = precision
         # Compiled code has no forward-mode derivative.
         self.compiled = False if directions else compile
@@ -118,7 +118,15 @@ class Detector(LightningModule):
             )
         data = getattr(self.trainer, "datamodule", None)
         if isinstance(data, SpeechDataModule):
-            data.trajectories = self.method.most_trajectories
+            self.plan(data)
+
+    def plan(self, data: SpeechDataModule) -> None:
+        """Tell the data what its batches cost, and who places the phones."""
+        if data.aligner == "follow" and not self.flow.follows_reader:
+            raise InputError("this flow cannot follow a reader; use --data.aligner forced")
+        data.model_follows = self.flow.follows_reader
+        data.model_realigns = self.baselines is not None
+        data.trajectories = self.method.most_trajectories
 
     @torch.inference_mode(False)
     def on_predict_start(self) -> None:
@@ -132,4 +140,4 @@ class Detector(LightningModule):
 
     def predict_step(self, batch: Batch) -> Prediction:
         results = self.scorer(batch.recordings, batch.level)
-        return to_prediction(batch.recordings, results, batch.skipped)
+        return to_prediction(batch.recordings, results, batch.skipped, self.flow.calibration)

@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from datamodules.files import atomically, write_text
+from datamodules.files import atomically, printable, write_text
 from datamodules.records import Clip, InputError, Skipped, Utterance
 from datamodules.tables import read_table, write_table
 from lsf.runs.identity import Identity
 from lsf.runs.parts import SavedBatches
 from lsf.runs.prediction import Prediction
+from lsf.runs.readings import reading_tables
 from lsf.runs.summary import RUN_FORMAT, Summary
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 OWN_FILES = (
     *("summary.json", "scores.parquet", "signals.parquet", "utterances.parquet"),
+    *("words.parquet", "extras.parquet", "pauses.parquet"),
     *("skipped.csv", "config.yaml", "parts", "paths"),
 )
 
@@ -65,9 +67,14 @@ class RunFolder:
         raise InputError(f"{self.path}: run format {content['format']} needs a newer lsf")
 
     def table(self, name: str = "scores") -> pa.Table:
-        """`scores`, `signals` or `utterances`."""
-        self.summary()
+        """`scores`, `signals`, `utterances`, `words`, `extras` or `pauses`."""
+        version = self.summary().version
+        if not self.has(name):
+            raise InputError(f"{self.path}, which lsf {version} wrote, has no {name}.parquet")
         return self._read(self.path / f"{name}.parquet")
+
+    def has(self, table: str) -> bool:
+        return (self.path / f"{table}.parquet").exists()
 
     def listing(self) -> dict[str, Listing]:
         return {row["utterance"]: row for row in self.table("utterances").to_pylist()}
@@ -132,6 +139,8 @@ class RunFolder:
             self.check(identity)
             if self.finished:
                 raise InputError(f"another run has just finished {self.path}")
+            if self._identity() == Identity():  # nothing says how any saved batches were made
+                self.batches.remove()
             write_text(self.path / "identity.json", json.dumps(asdict(identity)))
             if config:
                 write_text(self.path / "config.yaml", config)
@@ -165,15 +174,16 @@ class RunFolder:
             seconds={name: seconds for part in parts for name, seconds in part.seconds.items()},
             skipped=skipped,
             coordinates=sum(part.coordinates for part in parts),
+            readings={name: own for part in parts for name, own in part.readings.items()},
         )
 
     def finish(self, merged: Prediction, utterances: Sequence[Utterance], summary: Summary) -> None:
         listing = [_listed(u, merged.seconds[u.id]) for u in utterances if u.id in merged.seconds]
-        tables = {
-            "scores": merged.scores,
-            "signals": merged.signals,
-            "utterances": pa.Table.from_pylist(listing),
+        readings = {
+            entry["utterance"]: merged.readings.get(entry["utterance"]) for entry in listing
         }
+        tables = {"scores": merged.scores, "signals": merged.signals}
+        tables |= reading_tables(pa.Table.from_pylist(listing), readings)
         for name, table in tables.items():
             with atomically(self.path / f"{name}.parquet") as scratch:
                 pq.write_table(table, scratch)
@@ -193,6 +203,10 @@ class RunFolder:
             return msgspec.json.decode((self.path / "identity.json").read_bytes(), type=Identity)
         except (FileNotFoundError, NotADirectoryError):
             return None
+        except msgspec.DecodeError as error:
+            if self.finished:
+                raise InputError(f"{self.path}: identity.json is damaged ({error})") from error
+            return Identity()
 
     def _read(self, file: Path) -> pa.Table:
         try:
@@ -220,7 +234,7 @@ def _listed(utterance: Utterance, seconds: float) -> Listing:
         utterance=utterance.id,
         text=utterance.text,
         seconds=seconds,
-        path=str(clip.path.absolute()),
+        path=printable(str(clip.path.absolute())),
         start=clip.start,
         end=clip.end,
         channel=clip.channel,

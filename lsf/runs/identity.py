@@ -11,7 +11,14 @@ from datamodules.plugins import fingerprint
 from lsf.runs.detector import Detector
 
 # A setting that `identity.json` does not list has this value.
-UNLISTED: dict[str, object] = {"model.widen": False, "model.metrics": [], "model.keep_paths": False}
+UNLISTED: dict[str, object] = {
+    "model.widen": False,
+    "model.metrics": [],
+    "model.keep_paths": False,
+    "pauses masked": False,
+    "data.aligner": "forced",
+    "data.accent": "us",
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,7 @@ class Identity:
 
 
 def identify(model: Detector, data: SpeechDataModule, device: torch.device) -> Identity:
+    model.plan(data)
     settings = {f"model.{name}": value for name, value in asdict(model.method).items()}
     settings |= {
         "model.flow (weights)": model.flow.identity,
@@ -55,7 +63,10 @@ def identify(model: Detector, data: SpeechDataModule, device: torch.device) -> I
         "model.baselines": model.baselines.identity if model.baselines else False,
         "model.metrics": [fingerprint(metric) for metric in model.metrics],
         "model.keep_paths": model.keep_paths,
+        "pauses masked": model.flow.masks_pauses and model.method.context == "shared",
         "data.level": data.level,
+        "data.aligner": data.chosen_aligner,
+        "data.accent": data.lexicon.accent,
         "data.lexicon": hashlib.sha256(repr(data.lexicon.own).encode()).hexdigest()[:16],
     }
     listed = {name: value for name, value in settings.items() if UNLISTED.get(name) != value}

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from datamodules.files import atomically
 from datamodules.records import Skipped
 from lsf.runs.prediction import ROW_KEY, Prediction
+from lsf.scoring.reading import Reading
 
 SIGNAL_MARK = "signal/"  # in a file, before the names of the signals' columns
 
@@ -23,6 +24,7 @@ class PartNote:
     seconds: dict[str, float]
     skipped: list[Skipped]
     coordinates: int = 0
+    readings: dict[str, Reading] = field(default_factory=dict)
 
 
 class SavedBatches:
@@ -35,7 +37,8 @@ class SavedBatches:
         return sorted(self.folder.glob("[!.]*.parquet"))
 
     def save(self, batch: Prediction) -> None:
-        note = msgspec.json.encode(PartNote(batch.seconds, batch.skipped, batch.coordinates))
+        content = PartNote(batch.seconds, batch.skipped, batch.coordinates, batch.readings)
+        note = msgspec.json.encode(content)
         name = f"{hashlib.sha256(note).hexdigest()[:20]}.parquet"
         if len(batch.paths):  # first, so that no part lacks its paths
             _write(batch.paths, self.paths_folder / name)
@@ -58,6 +61,7 @@ class SavedBatches:
             seconds=note.seconds,
             skipped=note.skipped,
             coordinates=note.coordinates,
+            readings=note.readings,
         )
 
     def done(self) -> set[str]:
@@ -78,7 +82,8 @@ class SavedBatches:
                 file.unlink()
 
     def remove(self) -> None:
-        shutil.rmtree(self.folder)
+        if self.folder.exists():
+            shutil.rmtree(self.folder)
 
 
 def _write(table: pa.Table, file: Path) -> None:

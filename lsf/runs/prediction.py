@@ -1,14 +1,16 @@
 """A batch's results as Arrow tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
 from datamodules.records import InputError, Recording, Skipped
 from lsf.evaluation.columns import SEGMENT_COLUMNS
-from lsf.scoring.scores import Scores, join_scores
+from lsf.flows.calibration import FALSE_ALARMS, Calibration
+from lsf.scoring.reading import Reading, summarise_reading
+from lsf.scoring.scores import Scores
 
 ROW_KEY = ["utterance", "index"]
 
@@ -23,10 +25,14 @@ class Prediction:
     seconds: dict[str, float]  # of each utterance that was scored
     skipped: list[Skipped]
     coordinates: int = 0  # in all the segments
+    readings: dict[str, Reading] = field(default_factory=dict)  # of each utterance that was scored
 
 
 def to_prediction(
-    recordings: Sequence[Recording], results: Sequence[Scores | InputError], skipped: list[Skipped]
+    recordings: Sequence[Recording],
+    results: Sequence[Scores | InputError],
+    skipped: list[Skipped],
+    calibration: Calibration | None = None,
 ) -> Prediction:
     pairs = list(zip(recordings, results, strict=True))
     scored = [(recording, found) for recording, found in pairs if isinstance(found, Scores)]
@@ -34,7 +40,7 @@ def to_prediction(
     if not scored:
         return Prediction(pa.table({}), pa.table({}), pa.table({}), {}, skipped + failed)
 
-    joined = join_scores([found for _, found in scored])
+    joined = Scores.of_pieces([found for _, found in scored])
     scores = _score_table([r for r, found in scored for _ in found.segments], joined)
     key = {name: scores[name] for name in ROW_KEY}
     return Prediction(
@@ -44,7 +50,13 @@ def to_prediction(
         seconds={recording.id: recording.seconds for recording, _ in scored},
         skipped=skipped + failed,
         coordinates=joined.coordinates,
+        readings={recording.id: _reading(found, calibration) for recording, found in scored},
     )
+
+
+def _reading(scores: Scores, calibration: Calibration | None) -> Reading:
+    grades = calibration.grade(scores.phone_scores, FALSE_ALARMS) if calibration else None
+    return summarise_reading(scores, grades)
 
 
 def _score_table(owners: Sequence[Recording], scores: Scores) -> pa.Table:

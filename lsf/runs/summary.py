@@ -12,7 +12,7 @@ HEADLINE = (
     *("score", "rival", "denoise", "cos_rel", "disp_rel", "ll_rel", "ll", "gop_gmm", "gop_ctc_sf"),
 )
 BUILT_IN = (
-    r"(ll|prior|rad|disp|cos|rdd|alpha|beta|denoise|rival|posterior|combined|score|gop_.*)"
+    r"(ll|prior|rad|disp|cos|rdd|alpha|beta|denoise|rival|posterior|combined|grade|lattice|score|gop_.*)"
     r"(_window)?(_rel|_pooled)?"
 )
 

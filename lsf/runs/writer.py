@@ -1,6 +1,7 @@
 """The callback that keeps a run on disk. No step is a collective, so ranks may differ in length."""
 
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
@@ -71,6 +72,8 @@ class RunWriter(Callback):
     def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.started = time.monotonic()
         self.progress = 0.0
+        self.saver = self.held.enter_context(ThreadPoolExecutor(1))
+        self.saving: Future[None] | None = None
 
     def on_predict_batch_end(
         self,
@@ -83,9 +86,17 @@ class RunWriter(Callback):
     ) -> None:
         self.progress = batch.progress
         if self.active:
-            self.folder.batches.save(outputs)
+            self._finish_saving()
+            self.saving = self.saver.submit(self.folder.batches.save, outputs)
+
+    def _finish_saving(self) -> None:
+        """A batch is saved while the next is scored. An error in saving is raised here."""
+        saving, self.saving = self.saving, None
+        if saving:
+            saving.result()
 
     def on_predict_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._finish_saving()
         if self.active and all_finished(self.progress) and trainer.is_global_zero:
             merged = self.folder.merge(self.data.utterances)
             self.folder.finish(merged, self.data.utterances, self._summary(merged))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datamodules.records import Segment
+from datamodules.records import Recording, Segment
 
 Columns = dict[str, np.ndarray]
 
@@ -21,9 +21,9 @@ class Measurement:
     @classmethod
     def join(cls, pieces: Sequence["Measurement"]) -> "Measurement":
         return cls(
-            _concatenate([piece.metrics for piece in pieces]),
-            _concatenate([piece.signals for piece in pieces]),
-            _concatenate([piece.paths for piece in pieces]),
+            concatenate([piece.metrics for piece in pieces]),
+            concatenate([piece.signals for piece in pieces]),
+            concatenate([piece.paths for piece in pieces]),
         )
 
     def take(self, index: list[int] | slice) -> "Measurement":
@@ -37,22 +37,28 @@ class Measurement:
 class Scores(Measurement):
     """One recording's results. The metrics include the flow's own, and `score`."""
 
+    recording: Recording  # with its phones placed
     segments: list[Segment]
+    phone_scores: np.ndarray  # `score` for each phone, also where the segments are words
     heard: list[str] | None
+    added: dict[int, str]  # by word index: a phone too many
     coordinates: int  # in all the segments
 
+    @classmethod
+    def of_pieces(cls, pieces: Sequence["Scores"]) -> "Scores":
+        measured = Measurement.join(pieces)
+        return cls(
+            measured.metrics,
+            measured.signals,
+            measured.paths,
+            recording=pieces[0].recording,
+            segments=[segment for piece in pieces for segment in piece.segments],
+            phone_scores=np.concatenate([piece.phone_scores for piece in pieces]),
+            heard=pieces[0].heard and [phone for piece in pieces for phone in piece.heard or ()],
+            added={word: phone for piece in pieces for word, phone in piece.added.items()},
+            coordinates=sum(piece.coordinates for piece in pieces),
+        )
 
-def join_scores(pieces: Sequence[Scores]) -> Scores:
-    measured = Measurement.join(pieces)
-    return Scores(
-        measured.metrics,
-        measured.signals,
-        measured.paths,
-        segments=[segment for piece in pieces for segment in piece.segments],
-        heard=pieces[0].heard and [phone for piece in pieces for phone in piece.heard or ()],
-        coordinates=sum(piece.coordinates for piece in pieces),
-    )
 
-
-def _concatenate(pieces: Sequence[Columns]) -> Columns:
+def concatenate(pieces: Sequence[Columns]) -> Columns:
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}

@@ -43,14 +43,21 @@ class Segmentation:
             raise TypeError("a flow's own scores must have one value for each phone")
         return np.array([values[own].mean() for own in self.members])
 
+    def spread(self, per_segment: np.ndarray) -> np.ndarray:
+        """Each phone gets its segment's value."""
+        return np.repeat(per_segment, [own.stop - own.start for own in self.members])
+
     def joined(self, per_phone: Sequence[str]) -> list[str]:
         return [" ".join(per_phone[own]) for own in self.members]
 
-    def masked(self, group: Tensor, method: Method) -> Tensor:
+    def masked(self, group: Tensor, method: Method, pauses_too: bool) -> Tensor:
         """The spans to hide in the audio context while the segments of `group` are measured."""
         if method.context == "unmasked":
             return self.spans[:0]
-        return self._widened(self.spans[group]) if method.widen else self.spans[group]
+        spans = self._widened(self.spans[group]) if method.widen else self.spans[group]
+        if method.context == "shared" and pauses_too:
+            return torch.stack([spans.min(), spans.max()])[None]
+        return spans
 
     def _widened(self, spans: Tensor) -> Tensor:
         """A short span grows evenly on both sides, to the sample's mean phone length."""

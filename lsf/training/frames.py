@@ -1,6 +1,6 @@
 """A corpus as frames, and the crops that flow matching trains on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,16 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from datamodules.records import Recording, Segment
+from datamodules.records import Segment
 from lsf.flows.phone.flow import PhoneFlow
 from lsf.flows.phone.inventory import QUARTERS, Inventory
+from lsf.training.examples import is_clean
 
-CLEAN = 1.8  # the lowest rating, out of 2, at which a phone counts as an example of itself
 PAUSE_FRAMES = 5  # that are kept on each side of speech
-
-
-def is_clean(segment: Segment) -> bool:
-    return not segment.label and (segment.rating is None or segment.rating >= CLEAN)
 
 
 class Crop(NamedTuple):
@@ -26,6 +22,8 @@ class Crop(NamedTuple):
     x: Tensor
     context: Tensor
     tokens: Tensor
+    noise: Tensor
+    time: Tensor  # (rows, 1)
 
 
 @dataclass(frozen=True)
@@ -37,19 +35,19 @@ class Frames:
     inventory: Inventory
 
     @classmethod
-    def join(cls, flow: PhoneFlow, recordings: Iterable[tuple[Recording, Tensor]]) -> "Frames":
+    def join(cls, flow: PhoneFlow, speech: Iterable[tuple[Sequence[Segment], Tensor]]) -> "Frames":
         inventory = flow.inventory
         values, tokens = [], []
-        for recording, features in recordings:
-            spoken = [segment for segment in recording.segments if segment.spoken]
+        for segments, features in speech:
+            spoken = [segment for segment in segments if segment.spoken]
             if not spoken:
                 continue
             clean = torch.tensor([is_clean(segment) for segment in spoken])
             classes = inventory.classes(spoken).where(clean, inventory.unknown)
-            spans = flow.frame_spans(spoken, recording.offset, len(features))
+            spans = flow.frame_spans(spoken, 0.0, len(features))
             own = inventory.frame_tokens(classes, spans, len(features))
-            speech = (own // QUARTERS != inventory.pause).float()
-            near = F.max_pool1d(speech[None], 2 * PAUSE_FRAMES + 1, 1, PAUSE_FRAMES)[0] > 0
+            is_speech = (own // QUARTERS != inventory.pause).float()
+            near = F.max_pool1d(is_speech[None], 2 * PAUSE_FRAMES + 1, 1, PAUSE_FRAMES)[0] > 0
             values.append(features.cpu()[near])
             tokens.append(own[near])
         return cls(torch.cat(values), torch.cat(tokens), inventory)
@@ -71,7 +69,15 @@ class Crops:
     batches: int
     rows: int
     length: int
-    generator: torch.Generator
+    time_power: float
+    seed: int
+    done: int = 0  # batches of the epoch that is under way
+
+    def state_dict(self) -> dict[str, int]:
+        return {"done": self.done}
+
+    def load_state_dict(self, state: dict[str, int]) -> None:
+        self.done = state["done"]
 
     def __len__(self) -> int:
         return self.batches
@@ -81,7 +87,9 @@ class Crops:
         begins = (classes.diff() != 0) | (self.frames.tokens.diff() < 0)
         segments = F.pad(begins, (1, 0)).cumsum(0)
         length = min(self.length, len(classes))
-        for _ in range(self.batches):
+        for number in range(self.done % self.batches, self.batches):
+            self.generator = torch.Generator().manual_seed(self.seed * 7919 + number)
+            self.done = number + 1
             first = torch.randint(
                 len(classes) - length + 1, (self.rows, 1), generator=self.generator
             )
@@ -105,4 +113,6 @@ class Crops:
         partly_known = by_row() < 0.3
         hidden = null | (partly_known & (by_segment() < by_row() / 2))
         tokens = tokens.masked_fill(hidden, inventory.unknown * QUARTERS)
-        return Crop(x, x * ~masked[..., None], tokens)
+        noise = torch.randn(x.shape, generator=self.generator)
+        time = by_row() ** self.time_power  # phones are decided near the noise
+        return Crop(x, x * ~masked[..., None], tokens, noise, time)

@@ -1,7 +1,7 @@
-"""Flow matching (Eq. 6) for phone-conditioned flows."""
+"""Training a phone-conditioned flow. Lightning's own loop does the flow matching (Eq. 6)."""
 
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +10,21 @@ from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
-from datamodules.corpora import default_layout, read_corpus
 from datamodules.module import SpeechDataModule
-from datamodules.pieces import cut
-from datamodules.records import InputError, Recording, Skipped, Utterance
+from datamodules.records import InputError
 from lsf.flows.phone.design import Design
 from lsf.flows.phone.flow import PhoneFlow
-from lsf.flows.phone.front_ends import caching
 from lsf.flows.phone.inventory import Inventory
 from lsf.flows.phone.storage import save_phone_flow
 from lsf.nn.layout import Layout
-from lsf.training.calibrating import calibrate
 from lsf.training.frames import Crop, Crops, Frames
-from lsf.training.front import fit_front
-from lsf.training.muon import Muon
+from lsf.training.grading import teach_grading
+from lsf.training.listening import fit_listener, lesson
+from lsf.training.muon import Muon, warm_up_and_decay
+from lsf.training.projection import flow_frames
+from lsf.training.speech import TrainingSpeech, gather_speech
 
-log = logging.getLogger(__name__)
+TRIAL_UTTERANCES = 16
 
 
 class FlowMatching(LightningModule):
@@ -38,7 +37,9 @@ class FlowMatching(LightningModule):
         rows: Crops in a batch.
         crop: Frames in a crop, at 50 a second.
         learning_rate: The peak, for Muon on the blocks' matrices and AdamW on the rest.
-        classifier_epochs: Passes over the frames when fitting the frame classifier.
+        classifier_epochs: Passes over the speech when training the listener.
+        rooms: Copies of each recording to train on, in simulated rooms and with noise.
+        time_power: Flow times are uniform draws to this power, so a higher one stays nearer noise.
     """
 
     def __init__(
@@ -50,53 +51,69 @@ class FlowMatching(LightningModule):
         crop: int = 48,
         learning_rate: float = 3e-3,
         classifier_epochs: int = 3,
+        rooms: int = 1,
+        time_power: float = 1.5,
     ) -> None:
         super().__init__()
+        if min(design.context, classifier_epochs, steps) < 1 or rooms < 0:
+            raise InputError("steps, classifier_epochs and design.context must be at least 1")
         self.steps = steps
         self.native = native and Path(native)
         self.rows = rows
         self.crop = crop
         self.learning_rate = learning_rate
         self.classifier_epochs = classifier_epochs
+        self.rooms = rooms
+        self.time_power = time_power
         self.flow = _untrained(design, Inventory())
-        self.frames: Frames | None = None
+        self.listener_checkpoint: Path | None = None  # where that stage saves and resumes
+        self.strict_loading = False  # checkpoints leave out the frozen encoder
+        self.speech: TrainingSpeech | None = None
 
     def save(self, folder: Path | str) -> None:
         """Write a folder that serves as `--model.flow`."""
         save_phone_flow(self.flow, Path(folder))
 
     def setup(self, stage: str) -> None:
-        """Fit the front end to the speech, and keep its features to train on."""
         if self.trainer.precision != "32-true":
             raise InputError("flows are small, and train in the trainer's default precision")
-        if self.frames is None:
-            recordings = self._training_speech()
-            inventory = Inventory.covering(s.phone for r in recordings for s in r.segments)
-            self._adopt(inventory)
-            self.flow.to(self.trainer.strategy.root_device)
-            # Every rank must arrive at the same features.
-            seed = self.trainer.strategy.broadcast(int(torch.randint(2**31, ())))
-            with torch.random.fork_rng([]), caching(self.flow):
-                torch.default_generator.manual_seed(seed)
-                self.frames = fit_front(self.flow, recordings, self.classifier_epochs)
-        generator = torch.Generator().manual_seed(int(torch.randint(2**31, ())) + self.global_rank)
-        crops = Crops(self.frames, self.steps, self.rows, self.crop, generator)
-        self._data.training_batches = crops
+        # Every rank must arrive at the same features.
+        self.seed = self.trainer.strategy.broadcast(int(torch.randint(2**31, ())))
+        if self.speech is None:
+            self.speech, self.frames = self._learn_to_listen()
+        own_seed = self.seed + self.global_rank
+        crops = Crops(self.frames, self.steps, self.rows, self.crop, self.time_power, own_seed)
+        self._data.training_batches = self.crops = crops
         self.flow.origin = ""
         self.flow.train().requires_grad_(False)
         for network in self._networks():
             network.requires_grad_()
 
-    def _training_speech(self) -> list[Recording]:
-        utterances = self._data.select("fit")
-        if self.native:
-            utterances = utterances + read_corpus(default_layout(self.native), self.native)
-        if self.trainer.fast_dev_run:  # type: ignore[attr-defined]
-            utterances = utterances[:16]
-        pieces = [p for whole in self._readable(utterances) for p in cut(whole, self.flow.longest)]
-        if not pieces:
-            raise InputError("no utterance could be read and aligned; there is nothing to train on")
-        return pieces
+    def _learn_to_listen(self) -> tuple[TrainingSpeech, Frames]:
+        device = self.trainer.strategy.root_device
+        limit = TRIAL_UTTERANCES if self._is_trial else None
+        speech = gather_speech(
+            self._data, self.native, self.flow.front_end.to(device), self.rooms, limit
+        )
+        self._adopt(Inventory.covering(speech.phones))
+        flow = self.flow.to(device).requires_grad_(False)
+        lessons = [lesson(example, flow.inventory) for example in speech.for_listener]
+        checkpoint = self.listener_checkpoint if self.trainer.world_size == 1 else None
+        with self._seeded():
+            fit_listener(flow.listener, lessons, self.classifier_epochs, checkpoint)
+        with self._seeded():
+            return speech, flow_frames(flow, speech.corpus + speech.unheard)
+
+    @contextmanager
+    def _seeded(self) -> Iterator[None]:
+        """So that a stage gives the same result whether or not the one before it was resumed."""
+        with torch.random.fork_rng([]), torch.no_grad():
+            torch.default_generator.manual_seed(self.seed)
+            yield
+
+    @property
+    def _is_trial(self) -> bool:
+        return bool(getattr(self.trainer, "fast_dev_run", False))
 
     @property
     def _data(self) -> SpeechDataModule:
@@ -104,13 +121,6 @@ class FlowMatching(LightningModule):
         if not isinstance(data, SpeechDataModule):
             raise InputError("FlowMatching needs a SpeechDataModule as `datamodule`")
         return data
-
-    def _readable(self, utterances: Sequence[Utterance]) -> Iterator[Recording]:
-        for item in self._data.stream(utterances):
-            if isinstance(item, Skipped):
-                log.warning(f"Skipped {item.utterance}: {item.reason}")
-            else:
-                yield item
 
     def _adopt(self, inventory: Inventory) -> None:
         if inventory.phones != self.flow.inventory.phones:
@@ -121,11 +131,13 @@ class FlowMatching(LightningModule):
     def _networks(self) -> list[nn.Module]:
         return [self.flow.dit, self.flow.phone_embedding, self.flow.stage_embedding]
 
+    def on_train_start(self) -> None:
+        # The schedule asks for the epoch's length before Lightning would restore the crops' place.
+        self.crops.done = self.trainer.global_step
+
     def training_step(self, batch: Crop) -> Tensor:
         dit = self.flow.dit
-        x = batch.x
-        noise = torch.randn_like(x)
-        time = torch.rand(len(x), 1, device=x.device) ** 1.5  # phones are decided near the noise
+        x, noise, time = batch.x, batch.noise, batch.time
         condition = dit.condition_in(torch.cat([batch.context, self.flow.embed(batch.tokens)], -1))
         layout = Layout([x.shape[1]] * len(x), dit.shape, x.device)
         velocity = dit(noise.lerp(x, time[..., None]), condition, dit.modulation(time), layout)
@@ -139,28 +151,25 @@ class FlowMatching(LightningModule):
     def configure_optimizers(self) -> OptimizerLRScheduler:
         matrices = [weight for weight in self.flow.dit.blocks.parameters() if weight.ndim == 2]
         everything = [weight for network in self._networks() for weight in network.parameters()]
-        rest = [weight for weight in everything if not any(weight is m for m in matrices)]
-        optimiser = Muon(matrices, rest, self.learning_rate)
-        steps = min(self.steps, self.trainer.estimated_stepping_batches)
-
-        def share_of_peak(step: int) -> float:
-            progress = step / steps
-            return max(min(0.05 + 30 * progress, 1, 2 * (1 - progress)), 0)
-
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, share_of_peak)
+        optimiser = Muon(everything, matrices, self.learning_rate)
+        schedule = warm_up_and_decay(
+            optimiser, min(self.steps, self.trainer.estimated_stepping_batches)
+        )
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_fit_end(self) -> None:
+        assert self.speech is not None
+        self.flow.to(self.trainer.strategy.root_device).eval().requires_grad_(False)
+        if not self._is_trial:
+            with self._seeded():
+                teach_grading(self.flow, self.speech)
         for tensor in self.flow.own_state().values():
             tensor.copy_(tensor.half())  # as it is saved
-        self.flow.to(self.trainer.strategy.root_device).freeze()
-        if not self.trainer.fast_dev_run:  # type: ignore[attr-defined]
-            with caching(self.flow):
-                held_out = self._readable(self._data.select("validation"))
-                self.flow.calibration = calibrate(self.flow, held_out)
+        self.flow.freeze()
 
     def on_save_checkpoint(self, checkpoint: Any) -> None:
         checkpoint["phones"] = list(self.flow.inventory.phones)
+        checkpoint["state_dict"] = {f"flow.{k}": v for k, v in self.flow.own_state().items()}
 
     def on_load_checkpoint(self, checkpoint: Any) -> None:
         if tuple(checkpoint["phones"]) != self.flow.inventory.phones:

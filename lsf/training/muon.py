@@ -1,6 +1,6 @@
 """Muon in fp32. PyTorch's own orthogonalises in bf16, which most CPUs only emulate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -21,10 +21,14 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.AdamW):
-    """Muon on `matrices` and AdamW on the `rest`, as one optimiser."""
+    """Muon on `matrices` and AdamW on the other `weights`, as one optimiser."""
 
-    def __init__(self, matrices: Sequence[Tensor], rest: Sequence[Tensor], lr: float) -> None:
-        super().__init__([{"params": matrices}, {"params": rest}], lr, betas=(0.9, 0.99))
+    def __init__(
+        self, weights: Iterable[Tensor], matrices: Sequence[Tensor], lr: float, decay: float = 0.0
+    ) -> None:
+        rest = [weight for weight in weights if not any(weight is m for m in matrices)]
+        super().__init__([{"params": list(matrices)}, {"params": rest}], lr, betas=(0.9, 0.99))
+        self.decay = decay
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
@@ -43,4 +47,15 @@ class Muon(torch.optim.AdamW):
         average = state.setdefault("average", torch.zeros_like(matrix))
         average.lerp_(matrix.grad, 1 - MOMENTUM)
         update = orthogonalise(matrix.grad.lerp(average, MOMENTUM))
+        matrix.mul_(1 - lr * self.decay)
         matrix.sub_(update, alpha=lr * 0.2 * max(matrix.shape) ** 0.5)  # AdamW's step size
+
+
+def warm_up_and_decay(
+    optimiser: torch.optim.Optimizer, steps: float
+) -> torch.optim.lr_scheduler.LRScheduler:
+    def share_of_peak(step: int) -> float:
+        progress = step / steps
+        return max(min(0.05 + 30 * progress, 1, 2 * (1 - progress)), 0)
+
+    return torch.optim.lr_scheduler.LambdaLR(optimiser, share_of_peak)

@@ -12,11 +12,18 @@ from datamodules.records import InputError
 from lsf.flows.hub import fetch
 
 Architecture = Literal[
-    "F5TTS_v1_Base", "F5TTS_v1_Small", "F5TTS_Base", "F5TTS_Small", "E2TTS_Base", "E2TTS_Small"
+    "F5TTS_v1_Base",
+    "F5TTS_v1_Small",
+    "F5TTS_Base_bigvgan",
+    "F5TTS_Base",
+    "F5TTS_Small",
+    "E2TTS_Base",
+    "E2TTS_Small",
 ]
 RELEASED: dict[Architecture, tuple[str, str]] = {
     "F5TTS_v1_Base": ("SWivid/F5-TTS", "model_1250000.safetensors"),
     "F5TTS_Base": ("SWivid/F5-TTS", "model_1200000.safetensors"),
+    "F5TTS_Base_bigvgan": ("SWivid/F5-TTS", "model_1250000.pt"),
     "E2TTS_Base": ("SWivid/E2-TTS", "model_1200000.safetensors"),
 }
 NOT_WEIGHTS = r"initted|step|mel_spec\..*|rotary_embed\.inv_freq"
@@ -48,6 +55,12 @@ def backbone_weights(saved: dict[str, Tensor]) -> dict[str, Tensor]:
     return {key: named[key].float() for key in named if not re.fullmatch(NOT_WEIGHTS, key)}
 
 
+def takes_bigvgan_mel(checkpoint: Path, architecture: Architecture) -> bool:
+    """f5-tts names a training run's folder after its mel, whatever the architecture."""
+    names = architecture, checkpoint.absolute().parent.name, checkpoint.name
+    return any("bigvgan" in name.lower() for name in names)
+
+
 def guess_architecture(checkpoint: Path, weights: dict[str, Tensor]) -> Architecture:
     """F5-TTS v0 and v1 have the same tensors and other results, so only a name tells them apart."""
     name = f"{checkpoint.absolute().parent.name}/{checkpoint.stem}".lower()
@@ -57,9 +70,9 @@ def guess_architecture(checkpoint: Path, weights: dict[str, Tensor]) -> Architec
     if any(key.startswith("layers.") for key in weights):
         return "E2TTS_Base"
     for architecture, (_, released) in RELEASED.items():
-        if checkpoint.stem == Path(released).stem:
+        if checkpoint.name == released and released.endswith(".safetensors"):
             return architecture
     raise InputError(
-        f"{checkpoint}: v0 and v1 checkpoints look alike; add --model.architecture with one of "
-        + ", ".join(get_args(Architecture))
+        f"{checkpoint}: v0, v1 and BigVGAN checkpoints look alike;"
+        f" add --model.architecture with one of {', '.join(get_args(Architecture))}"
     )

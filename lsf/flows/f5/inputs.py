@@ -1,16 +1,19 @@
 """What F5-TTS and E2-TTS read: a mel spectrogram and character tokens."""
 
 import re
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from datamodules.audio import resample
 from datamodules.pronunciation.text import TAG
 from datamodules.records import InputError, Recording
-from lsf.flows.spectrogram import log_mel
+from lsf.flows.base import Flow
+from lsf.flows.spectrogram import log_mel, magnitudes, slaney_filters
 
 TTS_RATE = 24_000
 TTS_HOP = 256
@@ -38,15 +41,33 @@ def vocos_mel(samples: Tensor) -> Tensor:
     return log_mel(samples, TTS_RATE, 1024, TTS_HOP, TTS_BINS)
 
 
-def tts_features(recording: Recording) -> Tensor:
-    loudness = float(torch.from_numpy(recording.samples).square().mean().sqrt())
-    raised = recording.samples * max(QUIET / max(loudness, 1e-9), 1)
-    return vocos_mel(torch.from_numpy(resample(raised, recording.rate, TTS_RATE)))
+def bigvgan_mel(samples: Tensor) -> Tensor:
+    margin = (1024 - TTS_HOP) // 2
+    long_enough = F.pad(samples, (0, max(margin + 1 - len(samples), 0)))
+    padded = F.pad(long_enough[None], (margin, margin), "reflect")[0]
+    spectrum = (magnitudes(padded, 1024, TTS_HOP, centred=False).square() + 1e-9).sqrt()
+    return (spectrum @ slaney_filters(TTS_RATE, 1024, TTS_BINS)).clamp(min=1e-5).log()
+
+
+class TTSFlow(Flow):
+    """What the flows of the f5-tts package have in common."""
+
+    frames_per_second = TTS_RATE / TTS_HOP
+    masks_pauses = True
+    vocabulary: Vocabulary
+    mel: Callable[[Tensor], Tensor] = staticmethod(vocos_mel)
+
+    def features(self, recording: Recording) -> Tensor:
+        loudness = float(torch.from_numpy(recording.samples).square().mean().sqrt())
+        raised = recording.samples * max(QUIET / max(loudness, 1e-9), 1)
+        features = self.mel(torch.from_numpy(resample(raised, recording.rate, TTS_RATE)))
+        check_text(recording, self.vocabulary, len(features))
+        return features
 
 
 def tokenize(text: str, vocabulary: Vocabulary) -> Tensor:
     """Unknown characters become spaces, as in F5-TTS."""
-    plain = " ".join(re.sub(TAG, " ", text).lower().split())
+    plain = " ".join(re.sub(TAG, " ", text, flags=re.I | re.X).lower().split())
     return torch.tensor([vocabulary.get(token, 0) for token in _split(plain)], dtype=torch.long)
 
 

@@ -11,8 +11,14 @@ from torch import Tensor
 from datamodules.files import file_hash
 from datamodules.records import InputError, check_choice
 from lsf.flows.base import Flow
-from lsf.flows.f5.checkpoint import Architecture, fetch_released, guess_architecture, read_weights
-from lsf.flows.f5.inputs import TTS_BINS, Vocabulary, read_vocabulary
+from lsf.flows.f5.checkpoint import (
+    Architecture,
+    fetch_released,
+    guess_architecture,
+    read_weights,
+    takes_bigvgan_mel,
+)
+from lsf.flows.f5.inputs import TTS_BINS, TTSFlow, Vocabulary, bigvgan_mel, read_vocabulary
 from lsf.flows.f5.stock import StockFlow
 from lsf.flows.f5.tuned import F5
 from lsf.nn.layout import Shape
@@ -55,11 +61,14 @@ def load_tts(checkpoint: Path | None, architecture: Architecture | None) -> Flow
         raise InputError(f"{checkpoint}: has fewer tokens than {own_vocabulary}")
     with _blaming(checkpoint):
         if architecture.startswith("E2"):
-            flow: Flow = e2_from_weights(weights, vocabulary)
+            flow: TTSFlow = e2_from_weights(weights, vocabulary)
         else:
             flow = f5_from_weights(weights, vocabulary, v1="v1" in architecture)
     files = [path for path in (checkpoint, own_vocabulary) if path.is_file()]
     flow.origin = " ".join([architecture, *map(file_hash, files)])
+    if takes_bigvgan_mel(checkpoint, architecture):
+        flow.mel = bigvgan_mel
+        flow.origin += " BigVGAN mel"
     return flow.eval().requires_grad_(False)
 
 

@@ -5,17 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from datamodules.records import Recording
-from lsf.flows.base import Flow, Sample
-from lsf.flows.f5.inputs import (
-    TTS_HOP,
-    TTS_RATE,
-    Vocabulary,
-    check_text,
-    read_vocabulary,
-    tokenize,
-    tts_features,
-)
+from lsf.flows.base import Sample
+from lsf.flows.f5.inputs import TTSFlow, Vocabulary, read_vocabulary, tokenize
 from lsf.nn.products import Precision, fastest_precision
 
 
@@ -24,20 +15,13 @@ class StockCondition(NamedTuple):
     dropped: bool
 
 
-class StockFlow(Flow):
+class StockFlow(TTSFlow):
     """A flow around f5-tts's `DiT`, `UNetT` or `MMDiT`; by default with the released vocabulary."""
-
-    frames_per_second = TTS_RATE / TTS_HOP
 
     def __init__(self, backbone: nn.Module, vocabulary: Vocabulary | None = None) -> None:
         super().__init__()
         self.backbone = backbone
         self.vocabulary = vocabulary or read_vocabulary()
-
-    def features(self, recording: Recording) -> Tensor:
-        features = tts_features(recording)
-        check_text(recording, self.vocabulary, len(features))
-        return features
 
     def condition(self, sample: Sample, given: bool) -> StockCondition:
         tokens = tokenize(sample.recording.text, self.vocabulary)

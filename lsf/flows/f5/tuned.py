@@ -4,9 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from datamodules.records import Recording
 from lsf.flows.base import Sample
-from lsf.flows.f5.inputs import TTS_HOP, TTS_RATE, Vocabulary, check_text, tokenize, tts_features
+from lsf.flows.f5.inputs import TTSFlow, Vocabulary, tokenize
 from lsf.flows.packed import PackedFlow
 from lsf.nn.dit import DiT
 from lsf.nn.layout import Shape
@@ -28,9 +27,7 @@ class ConvNeXt(nn.Module):
         return x + self.pwconv2(gain * hidden + self.grn["beta"])
 
 
-class F5(PackedFlow):
-    frames_per_second = TTS_RATE / TTS_HOP
-
+class F5(PackedFlow, TTSFlow):
     def __init__(
         self, shape: Shape, vocabulary: Vocabulary, tokens: int, text_depth: int, v1: bool
     ) -> None:
@@ -39,11 +36,6 @@ class F5(PackedFlow):
         self.v1 = v1
         self.text_embed = nn.Embedding(tokens, shape.text_width)  # 0 is the filler
         self.text_blocks = nn.ModuleList(ConvNeXt(shape.text_width) for _ in range(text_depth))
-
-    def features(self, recording: Recording) -> Tensor:
-        features = tts_features(recording)
-        check_text(recording, self.vocabulary, len(features))
-        return features
 
     def condition(self, sample: Sample, given: bool) -> Tensor:
         frames = len(sample.features)

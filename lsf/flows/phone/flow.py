@@ -1,35 +1,58 @@
-"""The flow: a frame classifier on a front end, and a small DiT over its features."""
+"""The flow: a listener on a front end, a small DiT over its features, and a grader."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from datamodules.records import Recording
+from datamodules.alignment import background
+from datamodules.alignment.following import Posteriors, follow
+from datamodules.pieces import cut, trimmed
+from datamodules.preparation import placed
+from datamodules.records import InputError, Recording
 from lsf.flows.base import Denoiser, PhoneScores, Sample
 from lsf.flows.packed import PackedFlow
 from lsf.flows.phone.design import Design
-from lsf.flows.phone.front_ends import FRAME_RATE, EncoderFrontEnd, MelFrontEnd
+from lsf.flows.phone.evidence import gather_evidence
+from lsf.flows.phone.framing import FRAME_RATE, HOP, in_windows, waveform
+from lsf.flows.phone.front_ends import load_front_end
+from lsf.flows.phone.grader import Grader
 from lsf.flows.phone.inventory import QUARTERS, Inventory
+from lsf.flows.phone.listener import Listener
 from lsf.flows.phone.rivals import PhoneSample, contrast
-from lsf.flows.phone.viterbi import viterbi
 from lsf.nn.dit import DiT
 from lsf.nn.layout import Shape
+from lsf.nn.products import Precision, fastest_precision
 
 TOKEN_WIDTH = 64
+SKETCH_WEIGHT = 0.6
+ENCODER_FRAMES = {"cpu": 600, "cuda": 32_768}  # in one batch
+KEPT_MARGIN = 0.16  # seconds around the words, since the rest of a pause tells the flow nothing
+ADDED_ODDS = 3.5  # in logs; chosen on validation speakers
+SURELY_NOT = -20.0  # the log posterior of a phone where there is only background
+
+
+class Listened(NamedTuple):
+    """Each is (frames, ...)."""
+
+    features: Tensor
+    posteriors: Tensor
+    spelling: Tensor
 
 
 class PhoneFlow(PackedFlow):
     frames_per_second = FRAME_RATE
-    best_metric = "combined"
+    follows_reader = True
     always_denoises = True
     denoising_times = (0.05, 0.15)
 
     def __init__(self, design: Design, inventory: Inventory) -> None:
         classes = len(inventory.names)
-        features = classes if design.encoder else design.features
+        features = classes + design.sketch if design.encoder else design.features
         heads = design.width // 32
         shape = Shape(
             features, TOKEN_WIDTH, design.width, design.depth, heads, kernel=5, groups=8, reach=12
@@ -37,53 +60,94 @@ class PhoneFlow(PackedFlow):
         super().__init__(DiT(shape))
         self.design = design
         self.inventory = inventory
-        self.front_end = (
-            EncoderFrontEnd(design.encoder, design.layers) if design.encoder else MelFrontEnd()
-        )
+        self.front_end = load_front_end(design.encoder, design.layers)
         channels = self.front_end.channels
-        self.mean = nn.Buffer(torch.zeros(channels))
-        self.scale = nn.Buffer(torch.ones(channels))
-        self.hidden = nn.Sequential(nn.Linear(channels, design.hidden), nn.GELU())
-        self.classifier = nn.Linear(design.hidden, classes)
+        self.listener = Listener(channels, design.hidden, design.context, classes)
+        self.sketch = nn.Linear(design.hidden, design.sketch) if design.sketch else None
         self.projection = nn.Linear(features if design.encoder else channels, features)
         self.phone_embedding = nn.Embedding(classes + 1, TOKEN_WIDTH)
         self.stage_embedding = nn.Embedding((classes + 1) * QUARTERS, TOKEN_WIDTH)
+        self.grader = Grader(classes) if design.context else None
+        self.best_metric = "grade" if self.grader else "combined"
+        self._encoder_precision: Precision | None = None
+
+    def freeze(self, precision: Precision = "auto", compiled: bool | None = None) -> None:
+        super().freeze(precision, compiled)
+        if self._encoder_precision is None:
+            fastest = fastest_precision(self.device, self.front_end.channels)
+            self._encoder_precision = fastest if precision == "auto" else precision
+            self.front_end.freeze(self._encoder_precision)
 
     def features(self, recording: Recording) -> Tensor:
-        return self.sample(recording).features
+        return next(self.encode([recording])).features
 
     def sample(self, recording: Recording) -> PhoneSample:
-        return self.read(recording, self.front_end(recording))
+        return self.sample_of(recording, next(self.encode([recording])))
 
-    def read(self, recording: Recording, raw: Tensor) -> PhoneSample:
-        """An encoder's posteriors place phones better than the aligner, and show missing words."""
-        basis, posteriors = self.analyse(raw)
-        classes = self.inventory.classes(recording.segments)
-        if self.design.encoder and not recording.own_alignment:
-            recording = self._realigned(recording, posteriors)
-        spans = self.frame_spans(recording.segments, recording.offset, len(raw))
-        return PhoneSample(recording, self.projection(basis), spans, classes, posteriors)
+    def encode(self, recordings: Sequence[Recording]) -> Iterator[Listened]:
+        def listen(windows: Sequence[Tensor]) -> list[Tensor]:
+            return [torch.cat(self.hear(raw), 1) for raw in self.front_end.many(windows)]
 
-    def analyse(self, raw: Tensor) -> tuple[Tensor, Tensor]:
-        """What the projection reads, and each frame's log posteriors.
+        widths = [self.projection.out_features, len(self.inventory.names)]
+        budget = ENCODER_FRAMES.get(self.device.type, 0)
+        for joined in in_windows(listen, map(waveform, recordings), self.front_end.window, budget):
+            yield Listened(*joined.split([*widths, joined.shape[1] - sum(widths)], 1))
 
-        With an encoder, the flow models the fourth roots of the posteriors, scaled to unit length.
-        Hidden activations will not do: unclear phones lie near their origin, where every condition
-        fits well.
+    def read(self, recording: Recording, listened: Listened) -> tuple[Recording, Iterable[Sample]]:
+        if recording.pending:
+            recording = self._followed(recording, listened.posteriors)
+            pieces = trimmed(recording, self.longest, KEPT_MARGIN)
+        else:
+            pieces = cut(recording, self.longest)
+        return recording, (self._piece(piece, recording, listened) for piece in pieces)
+
+    def hear(self, raw: Tensor) -> Listened:
+        """From the front end's output."""
+        basis, posteriors, spelling = self.analyse(raw)
+        return Listened(self.projection(basis), posteriors, spelling)
+
+    def analyse(self, raw: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """What the projection reads, and the listener's two outputs.
+
+        With an encoder that is roots of the posteriors, and a sketch of the hidden layer. Both are
+        scaled to unit length. Otherwise unclear phones would lie near the origin, where every
+        condition fits well.
         """
-        frames = (raw.to(self.mean) - self.mean) / self.scale
-        posteriors = self.classifier(self.hidden(frames)).log_softmax(-1)
-        basis = F.normalize((posteriors / 4).exp()) if self.design.encoder else frames
-        return basis, posteriors
+        frames = self.listener.standardise(raw)
+        hidden, posteriors, spelling = self.listener(frames)
+        if not self.design.encoder:
+            return frames, posteriors, spelling
+        parts = [F.normalize((posteriors / self.design.root).exp())]
+        if self.sketch:
+            parts.append(SKETCH_WEIGHT * F.normalize(self.sketch(hidden)))
+        return torch.cat(parts, 1), posteriors, spelling
 
-    def _realigned(self, recording: Recording, posteriors: Tensor) -> Recording:
-        words = [self.inventory.classes(word).tolist() for word in recording.words]
-        spans = viterbi(posteriors.detach().cpu().numpy(), words, self.inventory.pause)
-        times = (spans / self.frames_per_second + recording.offset).round(6).tolist()
-        moved = (
-            replace(s, start=start, end=end) for s, (start, end) in zip(recording.segments, times)
+    def sample_of(self, recording: Recording, listened: Listened) -> PhoneSample:
+        features, posteriors, spelling = listened
+        spans = self.frame_spans(recording.segments, recording.offset, len(features))
+        classes = self.inventory.classes(recording.segments)
+        return PhoneSample(recording, features, spans, classes, posteriors, spelling)
+
+    def _piece(self, piece: Recording, whole: Recording, listened: Listened) -> PhoneSample:
+        frames = len(listened.features)
+        first = min(int((piece.offset - whole.offset) * FRAME_RATE), frames - 1)
+        last = first + max(round(piece.seconds * FRAME_RATE), 1) + 1
+        own = Listened(*(values[first:last] for values in listened))
+        return self.sample_of(replace(piece, offset=whole.offset + first / FRAME_RATE), own)
+
+    def _followed(self, recording: Recording, posteriors: Tensor) -> Recording:
+        assert recording.pending is not None
+        logs = posteriors.detach().cpu().numpy().copy()
+        if not np.isfinite(logs).all():
+            raise InputError("its scores are not finite; try --model.precision fp32")
+        levels = background.frame_levels(waveform(recording).numpy(), HOP)
+        logs[background.only_background(levels)] = [SURELY_NOT] * self.inventory.pause + [0]
+        found = follow(
+            recording.pending.script, Posteriors(logs, self.inventory.phones, FRAME_RATE)
         )
-        return replace(recording, segments=tuple(moved))
+        ratio = background.signal_to_noise(levels, logs.argmax(1) != self.inventory.pause)
+        recording = replace(recording, extras=tuple(found.extras), signal_to_noise=ratio)
+        return placed(recording, found.segments)
 
     def condition(self, sample: Sample, given: bool) -> Tensor:
         if given:
@@ -103,7 +167,24 @@ class PhoneFlow(PackedFlow):
 
     def scores(self, samples: Sequence[Sample], denoise: Denoiser) -> list[PhoneScores]:
         own = [sample for sample in samples if isinstance(sample, PhoneSample)]
-        return contrast(own, self.expecting, denoise, self.inventory)
+        found = contrast(own, self.expecting, denoise, self.inventory)
+        if self.grader is None:
+            return found
+        return [self._graded(self.grader, sample, scores) for sample, scores in zip(own, found)]
+
+    def _graded(self, grader: Grader, sample: PhoneSample, scores: PhoneScores) -> PhoneScores:
+        evidence = gather_evidence(sample)
+        omitted = np.array([segment.omitted for segment in sample.recording.segments])
+        metrics = {name: values for name, values in scores.metrics.items() if name != "combined"}
+        metrics["lattice"] = evidence.instead.gather(1, evidence.classes[:, None])[:, 0].numpy()
+        metrics["grade"] = np.where(omitted, 0, grader(evidence).cpu())
+        heard = [self.inventory.names[i] for i in evidence.likeliest.tolist()]
+        added = {
+            segment.word_index: self.inventory.names[int(phone)]
+            for segment, (phone, odds) in zip(sample.recording.segments, evidence.added.tolist())
+            if odds > ADDED_ODDS
+        }
+        return PhoneScores(metrics, heard, added)
 
     def own_state(self) -> dict[str, Tensor]:
         """The trained tensors: all but the frozen encoder's."""

@@ -20,13 +20,14 @@ TURNS = 2  # every second phone is replaced at once, so that its neighbours stay
 # From an error per channel to log odds; chosen on validation speakers.
 SHARPNESS = 6.0
 MARGIN = 2.5
-UNSPOKEN = -12.0  # the log probability of a phone whose word is missing
+UNSPOKEN = -12.0  # the log probability of a phone that is missing
 
 
 @dataclass(frozen=True)
 class PhoneSample(Sample):
     classes: Tensor  # (phones,), as expected
     posteriors: Tensor  # (frames, classes), in logs
+    spelling: Tensor  # the same for CTC, if the listener has it
 
 
 class Shortlist(NamedTuple):

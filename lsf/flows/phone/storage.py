@@ -18,6 +18,8 @@ from lsf.flows.phone.flow import PhoneFlow
 from lsf.flows.phone.inventory import Inventory
 
 FLOW_FORMAT = 2
+# Format 1 does not say which weights its encoder had, but for these the name tells.
+KNOWN_DIGESTS = {("facebook/wav2vec2-base-960h", 10): "2ab7d00ed5e3d344"}
 
 
 @dataclass
@@ -28,11 +30,16 @@ class Description:
     design: Design
     calibration: Calibration | None
     phones: tuple[str, ...] = PHONES
+    encoder_digest: str | None = None
 
 
 def save_phone_flow(flow: PhoneFlow, folder: Path) -> None:
     weights = {key: value.half().contiguous() for key, value in flow.own_state().items()}
-    description = Description(FLOW_FORMAT, flow.design, flow.calibration, flow.inventory.phones)
+    design = flow.design
+    if design.encoder and Path(design.encoder).is_dir():
+        design = replace(design, encoder=str(Path(design.encoder).resolve()))
+    phones = flow.inventory.phones
+    description = Description(FLOW_FORMAT, design, flow.calibration, phones, flow.front_end.digest)
     with publishing() as draft:
         draft(folder / "flow.json").write_bytes(msgspec.json.encode(description))
         draft(folder / "weights.safetensors").write_bytes(save(weights))
@@ -44,15 +51,22 @@ def load_phone_flow(folder: Path, encoder: str | None = None) -> PhoneFlow:
         weights = load_file(folder / "weights.safetensors")
     except (OSError, KeyError, TypeError, msgspec.DecodeError, SafetensorError) as error:
         raise InputError(f"{folder}: not a flow written by `lsf fit` ({error})") from error
+    if description.format == 1:
+        description, weights = _migrated(description, weights)
     design = description.design
     if design.encoder and encoder:
         design = replace(design, encoder=encoder)
     flow = PhoneFlow(design, Inventory(description.phones))
+    if description.encoder_digest not in (None, flow.front_end.digest):
+        raise InputError(
+            f"{design.encoder} is not the encoder that {folder.name} was trained on, which was"
+            f" {description.design.encoder} with the weights that it had then"
+        )
     if _tensor_shapes(weights) != _tensor_shapes(flow.own_state()):
         raise InputError(f"{folder}: the weights do not fit flow.json and its encoder")
     flow.load_state_dict(weights, strict=False)
     flow.calibration = description.calibration
-    flow.origin = f"{flow.front_end.identity} {file_hash(folder / 'weights.safetensors')}"
+    flow.origin = f"{flow.front_end.digest} {file_hash(folder / 'weights.safetensors')}"
     return flow.eval().requires_grad_(False)
 
 
@@ -61,6 +75,20 @@ def _read_description(path: Path) -> Description:
     if content["format"] > FLOW_FORMAT:
         raise InputError(f"{path.parent}: flow format {content['format']} needs a newer lsf")
     return msgspec.convert(content, Description)
+
+
+def _migrated(
+    old: Description, weights: dict[str, Tensor]
+) -> tuple[Description, dict[str, Tensor]]:
+    """Format 1 has a listener without context, whose tensors lie at the top level."""
+
+    def renamed(key: str) -> str:
+        is_listeners = key.partition(".")[0] in ("mean", "scale", "hidden", "classifier")
+        return f"listener.{key}" if is_listeners else key
+
+    digest = KNOWN_DIGESTS.get((old.design.encoder or "", max(old.design.layers)))
+    description = replace(old, design=replace(old.design, context=0), encoder_digest=digest)
+    return description, {renamed(key): tensor for key, tensor in weights.items()}
 
 
 def _tensor_shapes(state: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:

@@ -22,7 +22,7 @@ trainer:
   reload_dataloaders_every_n_epochs: 0
   enable_autolog_hparams: true
 model:
-  flow: mel
+  flow: flow-1
   steps: 4
   sway: -1.0
   solver: euler

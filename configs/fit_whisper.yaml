@@ -1,0 +1,9 @@
+# The bundled `whisper` flow. Its model card names the speech for --native.
+data: {corpus: speechocean762, split: train}
+model:
+  design: {encoder: openai/whisper-base, layers: [2, 4, 6], root: 6, sketch: 24, depth: 2}
+  classifier_epochs: 2
+  learning_rate: 0.005
+  time_power: 2.5
+steps: 1500
+out: runs/whisper

@@ -1,0 +1,1 @@
+"""`lsf serve`: a warm model behind HTTP."""

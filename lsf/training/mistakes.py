@@ -1,0 +1,64 @@
+"""Synthetic errors. The speech stays as it is, and its text is changed to expect something else."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from datamodules.pronunciation.matching import match_up
+from datamodules.records import Segment
+from lsf.training.examples import is_clean
+
+CHANGED_WORDS = 0.3
+UNREAD_WORDS = 0.1
+KINDS = {"swap": 0.75, "add": 0.15, "other word": 0.1}
+
+
+class Mistakes:
+    """`confusions[p, q]` is how much of q the listener hears in p. Likely swaps are the harder."""
+
+    def __init__(
+        self, phones: Sequence[str], confusions: np.ndarray, vocabulary: Sequence[Sequence[str]]
+    ) -> None:
+        self.phones = phones
+        weights = np.sqrt(confusions + confusions.T + 1e-9) * (1 - np.eye(len(phones))) + 1e-30
+        self.swaps = dict(zip(phones, weights.tolist()))
+        self.vocabulary = vocabulary
+        self.random = random.Random(0)
+
+    def __call__(self, segments: Sequence[Segment]) -> list[Segment]:
+        words = (list(word) for _, word in groupby(segments, lambda s: s.word_index))
+        expected = [own for word in words for own in (*self._unread(word), self._changed(word))]
+        return [replace(s, word_index=i) for i, word in enumerate(expected) for s in word]
+
+    def _unread(self, following: list[Segment]) -> list[list[Segment]]:
+        """Now and then, a word that the search may squeeze in although nobody said it."""
+        if self.random.random() > UNREAD_WORDS:
+            return []
+        phones = self.random.choice(self.vocabulary)
+        return [[replace(following[0], phone=phone, label=1, rating=0.0) for phone in phones]]
+
+    def _changed(self, word: list[Segment]) -> list[Segment]:
+        if self.random.random() > CHANGED_WORDS or not all(map(is_clean, word)):
+            return word
+        (kind,) = self.random.choices(list(KINDS), list(KINDS.values()))
+        said = [segment.phone for segment in word]
+        expected = said.copy()
+        if kind == "swap":
+            place = self.random.randrange(len(word))
+            (expected[place],) = self.random.choices(self.phones, self.swaps[said[place]])
+        elif kind == "add":
+            place = self.random.randrange(len(word) + 1)
+            phone = self.random.choice(self.random.choice(self.vocabulary))
+            if phone not in said[max(place - 1, 0) : place + 1]:
+                expected.insert(place, phone)
+        else:
+            expected = list(self.random.choice(self.vocabulary))
+        return [
+            replace(word[match], phone=phone)
+            if match is not None and said[match] == phone
+            else replace(word[0], phone=phone, label=1, rating=0.0)
+            for phone, match in zip(expected, match_up(expected, said))
+        ]

@@ -1,0 +1,76 @@
+"""The listed failures of 0.1.0 on whole recordings. They need ../shared/cases."""
+
+import pytest
+from conftest import SHARED
+
+import lsf
+
+CASES = SHARED / "cases/speech"
+CAT = "The cat sat on the mat."
+DOG = "The brown dog ran to the park."
+pytestmark = pytest.mark.skipif(not CASES.exists(), reason="needs ../shared/cases")
+
+
+def marks(assessment):
+    signs = {"none": "+", "mispronounced": "x", "omitted": "-"}
+    return "".join(signs[word["error"]] for word in assessment.words)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected", "extras"),
+    [
+        ("closing_remark", CAT, "++++++", "insertion"),
+        ("introduction", CAT, "++++++", "insertion"),
+        ("restart", CAT, "++++++", "repetition"),
+        ("fillers", CAT, "++++++", "filler filler"),
+        ("dog", f"{DOG} He saw a little cat.", "+++++++-----", ""),
+        ("first_half", DOG, "+++----", ""),
+        ("self_correction", DOG, "+++++++", "insertion"),
+        ("inserted_words", DOG, "+++++++", "insertion insertion"),
+        ("repeated_word", DOG, "+++++++", "repetition"),
+        ("long_pause", DOG, "+++++++", ""),
+        ("modelled_first", DOG, None, "repetition"),
+        ("other_word", DOG, "++x++++", None),
+        ("child_stops", "but that will in clouds", "++---", ""),
+        ("child_what", "what have you missed", "++++", ""),
+        ("black", "Now say back again.", "++x+", ""),
+        ("eschool", "Now say school again.", "++x+", ""),
+        ("million", "The house cost $5 million.", "++++++", ""),
+        ("half", "Add 1/2 a cup of milk.", "++++++", ""),
+        ("n911", "Please call 911 now.", "++++++", ""),
+        ("giraffe", "The giraffe's neck is near the zebra's tail.", "++++++++", ""),
+    ],
+)
+def test_words_and_extra_speech(assess, name, text, expected, extras):
+    found = assess(CASES / f"{name}.flac", text)
+    assert expected in (None, marks(found))
+    assert extras in (None, " ".join(extra.kind for extra in found.extras))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "phone"),
+    [
+        ("den", "Now say ten again.", "T"),
+        ("ship", "Now say sheep again.", "IY"),
+        ("sink", "think", "TH"),
+        ("zis", "Now say this again.", "DH"),
+        ("top", "Now say stop again.", "S"),
+        ("live", "We live in a small town.", "IH"),
+    ],
+)
+def test_the_wrong_phone_is_flagged(assess, name, text, phone):
+    assert [p.phone for p in assess(CASES / f"{name}.flac", text) if p.mispronounced] == [phone]
+
+
+def test_passages_noise_rooms_and_accents(assess):
+    text = (CASES / "passage.txt").read_text()
+    reread = assess(CASES / "passage_reread.flac", text)
+    assert sum(p.mispronounced for p in reread) <= 8 and reread.extras[0].kind == "repetition"
+    assert 70 < assess(CASES / "passage_stopped.flac", text).completeness < 80
+    assert max(p.end - p.start for p in assess(CASES / "long_pause.flac", DOG).pauses) > 3.5
+    with pytest.raises(lsf.InputError, match="not found"):
+        assess(CASES / "noise.flac", "fish")
+    in_room = assess(CASES / "child_reverberant.flac", "but that will in clouds")
+    assert sum(phone.mispronounced for phone in in_room) <= 3
+    british = lsf.score(CASES / "british.flac", "I can't dance after a bath.", accent="gb")
+    assert marks(british) == "++++++"
