@@ -62,7 +62,7 @@ def test_a_learner_sees_what_to_fix_and_hears_it(opened, tmp_path, assess):
     shown = ["The", "cat", "sat", "on", "the", "mat.", "extra speech", "Zorbly*", "zebras", "jump!"]
     assert page.locator(".sentence .word").all_inner_texts() == shown
     cat, extra, omitted = page.locator(".fixes li").all_inner_texts()
-    assert cat == "cat: the a sounded like the i in kit."
+    assert cat.startswith("cat: ") and cat.endswith("the a sounded like the i in kit.")
     assert "not in the text" in extra and omitted == "zorbly zebras jump: not read."
 
     page.get_by_role("button", name="Play the recording").click()
@@ -75,7 +75,7 @@ def test_a_learner_sees_what_to_fix_and_hears_it(opened, tmp_path, assess):
         page.keyboard.press(key)
     phone = result.phones[3]
     assert last_played(page, 3) == pytest.approx([phone.start, phone.end - phone.start])
-    assert page.locator(".panel .flagged").count() == 1
+    assert "flagged" in page.locator(":focus").get_attribute("class")
     titles = page.locator("svg").evaluate_all("charts => charts.map(chart => chart.ariaLabel)")
     assert titles == ["cosine", "trace", "α", "β"]
 

@@ -13,7 +13,7 @@ from lsf.scoring.scores import Scores
 WordError = Literal["none", "mispronounced", "omitted"]
 SHORTEST_PAUSE = 0.5  # seconds
 WITH_ADDED_PHONE = 40.0  # the most that such a word scores
-LEAST_SIGNAL_TO_NOISE = 5.0  # dB
+LEAST_SIGNAL_TO_NOISE = 6.0  # dB; below it, noise alone fails one correct word in six or more
 
 
 class GradedWord(TypedDict):
