@@ -60,7 +60,7 @@ class _Body(NamedTuple):
             found, count = self._record(number)
             number += count
             cells = [re.sub(rf"^'(?={FORMULA})", "", cell.strip()) for cell in found]
-            if any(cells) and line != title:
+            if any(cells) and line not in (title, "```"):
                 named = dict.fromkeys(self.header, "") | dict(zip(self.header, cells))
                 yield TableRow(number, named, self._problem(cells))
 

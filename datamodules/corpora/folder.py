@@ -47,13 +47,14 @@ def read(root: Path) -> Iterator[Utterance]:
 def read_transcript(path: Path) -> str:
     """Plain text, or the cues of subtitles under any name."""
     text = read_text(path)
-    if not re.search(CUE_TIMES, text):
+    lines = "\n".join(text.splitlines()) + "\n"
+    if not re.search(CUE_TIMES, lines):
         return text
 
     import pysubs2
 
     try:
-        cues = pysubs2.SSAFile.from_string("\n".join(text.splitlines()) + "\n")
+        cues = pysubs2.SSAFile.from_string(lines)
     except (pysubs2.Pysubs2Error, ValueError) as error:
         raise InputError(f"{path}: damaged subtitles ({error})") from error
     return " ".join(cue.plaintext for cue in cues if not cue.is_comment)

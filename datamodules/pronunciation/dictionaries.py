@@ -118,4 +118,5 @@ def _with_linking_r(word: str, phones: Pronunciation) -> list[Pronunciation]:
         return []
     if phones[-1] != "AH":
         return [(*phones, "R")]
-    return [(*phones[:-1], "ER"), (*phones[:-1], "R")][: 1 + (phones[-2:-1] in (("IH",), ("EH",)))]
+    linked = [(*phones[:-1], "ER"), (*phones, "R")]
+    return [*linked, (*phones[:-1], "R")] if phones[-2:-1] in (("IH",), ("EH",)) else linked

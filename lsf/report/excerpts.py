@@ -75,7 +75,7 @@ class Excerpts:
     def lists(self) -> list[Shortlisted]:
         means = np.bincount(self.owners, self.rank) / np.bincount(self.owners)
         by_utterance = np.lexsort([self.rank, self.owners, means[self.owners]])
-        lowest = self._pointers(by_utterance, "Its lowest score is marked.", SHOWN_UTTERANCES)
+        lowest = self._pointers(by_utterance, "Its lowest:", SHOWN_UTTERANCES)
         meaning = "The utterances whose segments have the lowest mean percentile."
         return [self._disputed(), Shortlisted("Lowest-scoring utterances", meaning, lowest)]
 
@@ -94,8 +94,8 @@ class Excerpts:
         half = SHOWN_UTTERANCES // 2
         missed = rising[labels[rising] == 1][::-1]
         alarms = rising[labels[rising] == 0]
-        entries = self._pointers(missed, "Labelled mispronounced, but scored high.", half)
-        entries += self._pointers(alarms, "Labelled correct, but scored low.", half)
+        entries = self._pointers(missed, "A missed error:", half)
+        entries += self._pointers(alarms, "A false alarm:", half)
         meaning = "The errors with the highest scores, and the correct segments with the lowest."
         return Shortlisted("Most disputed", meaning, entries)
 

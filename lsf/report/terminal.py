@@ -55,7 +55,8 @@ def _totals(assessment: Assessment) -> list[str]:
     lines = [
         f"Score {assessment.score:.0f}. Mispronounced: {flagged} of {len(read)} phones.",
         f"Words: {errors.count('none')} correct, {errors.count('mispronounced')} mispronounced,"
-        f" {len(omitted)} omitted. Completeness {assessment.completeness:.0f}%;"
+        f" {len(omitted)} omitted.",
+        f"Completeness {assessment.completeness:.0f}%;"
         f" {assessment.words_correct_per_minute:.0f} words correct per minute.",
     ]
     if any(phone.source == "g2p" for phone in assessment):
