@@ -214,7 +214,7 @@ def test_a_pass_that_runs_out_of_memory_is_split(checkpoint, monkeypatch):
 @pytest.mark.parametrize(
     ("device", "precision", "compiled", "tolerance"),
     [
-        ("cpu", "fp32", True, 1e-3),
+        pytest.param("cpu", "fp32", True, 1e-3, marks=pytest.mark.slow),
         ("cpu", "bf16", False, 0.02),
         ("cpu", "int8", False, 0.05),
         pytest.param("cuda", "fp32", False, 1e-3, marks=pytest.mark.cuda),

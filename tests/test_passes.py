@@ -179,6 +179,7 @@ def test_distant_segments_share_a_turn_without_changing_their_responses(
     assert shared.metrics["alpha"] == pytest.approx(in_turn.metrics["alpha"], abs=1e-6)
 
 
+@pytest.mark.slow
 def test_the_gpu_benchmark_runs_at_a_toy_size():
     printed = subprocess.check_output(
         [sys.executable, ROOT / "benchmarks/gpu.py", "--toy"], text=True

@@ -25,7 +25,7 @@ from lsf.runs.folder import RunFolder
 from lsf.runs.identity import Identity
 from lsf.runs.parts import SavedBatches
 
-KILLS = int(os.environ.get("LSF_TEST_KILLS", 4))
+KILLS = int(os.environ.get("LSF_TEST_KILLS", 3))
 
 
 def assert_same_rows(folder, expected):

@@ -140,7 +140,8 @@ def _attempts(
     for number, start, end in search.find_phrases(sounds, network, costs).tolist():
         states = search.find_states(number, start, end, sounds, network, costs)
         classes = network.phones[network.first_slot[number] : network.first_slot[number + 1]]
-        yield Attempt(*variants[number], start, states, classes)
+        phrase, variant = variants[number]
+        yield Attempt(phrase, variant, start, states, classes)
 
 
 def _without_echoes(attempts: Sequence[Attempt]) -> list[Attempt]:

@@ -31,7 +31,7 @@ def export_csv(run: RunFolder, path: Path, name: str = "scores") -> None:
 
 
 def export_textgrids(run: RunFolder, place: Callable[[str], Path], metric: str = "score") -> None:
-    """One file for each utterance, with tiers `words`, `phones`, the metric, `extras` and `missing`.
+    """One for each utterance, with tiers `words`, `phones`, the metric, `extras` and `missing`.
 
     `place` turns a file's name into the path to write.
     """
