@@ -148,7 +148,7 @@ def main(folder):
         ratios = [against_stock(flow, own[:: 20 if toy else 1]) for own in (one, mixed)]
         print("| A forward pass against stock fp16: one length; mixed |", end=" ")
         print("{:.2f}x; {:.2f}x | 2.7x; 2.3x |".format(*ratios))
-    except ImportError:
+    except (ImportError, ValueError):
         print("The comparison with stock needs the f5-tts package.")
     print(f"This took {time.monotonic() - started:.0f} s.")
     if not all(passed):

@@ -289,6 +289,7 @@ def test_packed_bf16_layers_carry_probes_and_responses(checkpoint, monkeypatch):
     method, clips = Method(steps=2, directions=1), [clip(30, [(1, 4), (4, 9)])]
     (expected,), flow = Scorer(load_f5(checkpoint), method)(clips), load_f5(checkpoint)
     monkeypatch.setattr("lsf.nn.products.WIDE", 1)
+    monkeypatch.setattr("lsf.nn.dit.WIDE", 1)
     monkeypatch.setattr("lsf.nn.products._prefers_onednn", lambda precision: True)
     monkeypatch.setattr(
         "lsf.nn.products._packed",

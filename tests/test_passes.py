@@ -181,7 +181,9 @@ def test_distant_segments_share_a_turn_without_changing_their_responses(
 
 @pytest.mark.slow
 def test_the_gpu_benchmark_runs_at_a_toy_size():
-    printed = subprocess.check_output(
-        [sys.executable, ROOT / "benchmarks/gpu.py", "--toy"], text=True
-    )
+    missing = ["numba", "misaki", "gruut", "wandb", "av"]  # which a GPU machine need not have
+    code = f"import runpy, sys; sys.modules.update(dict.fromkeys({missing}));"
+    code += "runpy.run_path('gpu.py', run_name='__main__')"
+    command = [sys.executable, "-c", code, "--toy"]
+    printed = subprocess.check_output(command, cwd=ROOT / "benchmarks", text=True)
     assert printed.count("largest error") == 2 and "| The paper's scores |" in printed

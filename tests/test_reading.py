@@ -90,6 +90,13 @@ def test_a_long_silence_is_a_pause_and_slows_the_reader(assess):
     assert found.words_correct_per_minute == pytest.approx(14 / minutes, abs=0.05)
 
 
+def test_a_skipped_line_beside_a_long_silence_and_a_return_to_the_start(assess):
+    pieces = clip("cat"), silence(35), clip("fan"), silence(35), clip("cat")
+    found = read(assess, f"{CAT} {RING * 3} {SHELF}", *pieces)
+    assert errors(found) == "+" * 6 + "-" * 24 + "+" * 7
+    assert found.words[0]["start"] > found.words[-1]["end"]
+
+
 def test_a_misread_next_sentence_leaves_the_first_alone(assess):
     alone = [phone.score for phone in read(assess, CAT, clip("cat"))]
     found = read(assess, f"{CAT} Nobody knew whose umbrella was lost.", clip("cat"), clip("rock"))

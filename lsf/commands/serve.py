@@ -3,6 +3,7 @@
 import socket
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 
 from datamodules.records import InputError
@@ -22,7 +23,8 @@ def main(arguments: Sequence[str]) -> None:
     from lsf.serving.app import create_app
 
     assessor = load_assessor(options)
-    assessor(SAMPLE.with_name("cat.flac"), "The cat sat close to a zorbleton.")  # loads all models
+    with suppress(InputError):  # this only loads the dictionaries and the compiled search
+        assessor(SAMPLE.with_name("cat.flac"), "The cat sat close to a zorbleton.")
     names = {options.host, socket.gethostname(), *options.name}
     app = create_app(assessor, round(options.max_upload * 1e6), frozenset(map(str.lower, names)))
     config = uvicorn.Config(

@@ -10,7 +10,6 @@ from lsf.flows.base import Flow
 from lsf.flows.calibration import Calibration
 from lsf.flows.f5.checkpoint import Architecture
 from lsf.flows.f5.loading import load_tts
-from lsf.flows.phone.storage import load_phone_flow
 
 BUNDLED = Path(__file__).with_name("bundled")
 TTS_FLOWS: dict[str, Architecture] = {"f5": "F5TTS_v1_Base", "e2": "E2TTS_Base"}
@@ -39,6 +38,8 @@ def load_flow(
     bundled = {folder.name: folder for folder in sorted(BUNDLED.iterdir())}
     folder = bundled.get(name, Path(name))
     if folder.is_dir():
+        from lsf.flows.phone.storage import load_phone_flow  # other flows need no numba
+
         return load_phone_flow(folder, encoder)
     if "." in name and all(part.isidentifier() for part in name.split(".")):
         return _imported(name)

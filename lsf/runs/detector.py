@@ -9,7 +9,6 @@ from lightning import LightningModule
 
 from datamodules.module import Batch, SpeechDataModule
 from datamodules.records import InputError, check_choice
-from lsf.baselines.gop import Baselines
 from lsf.core.method import Context, Method
 from lsf.core.metrics import NEAR_NOISE
 from lsf.core.probes import Noise
@@ -104,7 +103,11 @@ class Detector(LightningModule):
         self.metrics = load_metrics(metrics)
         self.keep_paths = keep_paths
         self.flow = load_flow(flow, checkpoint, architecture, encoder)
-        self.baselines = Baselines(ctc, self.flow, encoder) if baselines else None
+        self.baselines = None
+        if baselines:
+            from lsf.baselines.gop import Baselines  # which needs numba
+
+            self.baselines = Baselines(ctc, self.flow, encoder)
         self.arithmetic = precision
         # Compiled code has no forward-mode derivative.
         self.compiled = False if directions else compile

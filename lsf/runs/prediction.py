@@ -27,6 +27,10 @@ class Prediction:
     coordinates: int = 0  # in all the segments
     readings: dict[str, Reading] = field(default_factory=dict)  # of each utterance that was scored
 
+    def to(self, *_: object, **__: object) -> "Prediction":
+        """Lightning moves what a step returns to the CPU, where the tables already are."""
+        return self
+
 
 def to_prediction(
     recordings: Sequence[Recording],
