@@ -55,15 +55,15 @@ def last_played(page, count):
 def test_a_learner_sees_what_to_fix_and_hears_it(opened, tmp_path, assess):
     pieces = [soundfile.read(SAMPLE.with_name(f"{name}.flac"))[0] for name in ("cat_as_kit", "van")]
     soundfile.write(tmp_path / "a.wav", np.concatenate(pieces), 16_000)
-    text = "The cat sat on the mat. Zmaffle zebras jump!"
+    text = "The cat sat on the mat. Zmaff zebras jump!"
     call("score", tmp_path / "a.wav", text, "--report", tmp_path / "a.html")
     result = assess(tmp_path / "a.wav", text)
     page = opened(tmp_path / "a.html")
-    shown = ["The", "cat", "sat", "on", "the", "mat.", "extra speech", "Zmaffle*", "zebras", "jump!"]
+    shown = ["The", "cat", "sat", "on", "the", "mat.", "extra speech", "Zmaff*", "zebras", "jump!"]
     assert page.locator(".sentence .word").all_inner_texts() == shown
     cat, extra, omitted = page.locator(".fixes li").all_inner_texts()
     assert cat.startswith("cat: ") and cat.endswith("the a sounded like the i in kit.")
-    assert "not in the text" in extra and omitted == "zmaffle zebras jump: not read."
+    assert "not in the text" in extra and omitted == "zmaff zebras jump: not read."
 
     page.get_by_role("button", name="Play the recording").click()
     assert last_played(page, 1) == pytest.approx([0, result.recording.seconds], abs=1e-3)
